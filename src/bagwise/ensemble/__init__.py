@@ -1,0 +1,1 @@
+"""The one ensemble: bags, members, voting, estimators and storage."""

@@ -1,0 +1,1 @@
+"""The DVC stages, MLflow tracking and project set-up."""

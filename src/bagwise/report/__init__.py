@@ -1,0 +1,1 @@
+"""Figures, findings and the HTML page: results in, pictures and text out."""

@@ -1,0 +1,1 @@
+"""Reading users' files; column types and category levels."""

@@ -1,0 +1,1 @@
+"""The Numba tree engine: arrays in, arrays out."""
