@@ -1,0 +1,99 @@
+# Each stage lists the params and the code it reads, so an edit reruns only what it affects.
+stages:
+  prepare:
+    desc: Read the table, choose rows and columns, set the test rows aside.
+    cmd: python src/stage.py prepare
+    deps:
+      - data/raw
+      - src/bagwise/tables
+      - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/prepare.py
+    params:
+      - seed
+      - data
+    outs:
+      - data/prepared
+
+  bootstrap-train:
+    desc: Fit every model, with a single learner's folds and the fit that forecasts the last fifth.
+    cmd: python src/stage.py bootstrap-train
+    deps:
+      - data/prepared
+      - src/bagwise/trees
+      - src/bagwise/ensemble
+      - src/bagwise/oob
+      - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/train.py
+    params:
+      - seed
+      - models
+      - train
+    outs:
+      - models
+
+  oob-evaluate:
+    desc: Score the models on rows they never saw, and pick the best.
+    cmd: python src/stage.py oob-evaluate
+    deps:
+      - data/prepared
+      - models
+      - src/bagwise/oob
+      - src/bagwise/pipeline/evaluate.py
+    params:
+      - seed
+      - evaluate
+    outs:
+      - reports/evaluation.json
+      - reports/curves:
+          cache: false
+    metrics:
+      - reports/metrics.json:
+          cache: false
+
+  importance:
+    desc: Find which inputs matter, and how.
+    cmd: python src/stage.py importance
+    deps:
+      - data/prepared
+      - models
+      - src/bagwise/oob
+      - src/bagwise/pipeline/importance.py
+    params:
+      - seed
+      - importance
+    outs:
+      - reports/explanation.json
+      - reports/importance:
+          cache: false
+
+  plot:
+    desc: Draw the figures and write the report.
+    cmd: python src/stage.py plot
+    deps:
+      - data/prepared
+      - reports/evaluation.json
+      - reports/explanation.json
+      - src/bagwise/report
+      - src/bagwise/pipeline/plot.py
+    params:
+      - plot
+    outs:
+      - reports/figures
+      - reports/report.html
+
+  track:
+    desc: Log to MLflow whatever has no finished run yet, then print the results.
+    cmd: python src/stage.py track
+    always_changed: true
+    deps:
+      - reports/report.html
+
+plots:
+  - reports/curves:
+      x: size
+      y: error
+      x_label: members
+  - reports/importance:
+      template: bar_horizontal_sorted
+      x: permutation
+      y: column

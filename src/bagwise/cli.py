@@ -1,0 +1,42 @@
+"""The command line: dispatch only. Each command imports what it needs when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from bagwise import __version__
+from bagwise.errors import BagwiseError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bagwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Compare a single learner, bagging and a random forest on your table."""
+
+
+@app.command()
+def stage(name: Annotated[str, typer.Argument(help="A stage named in dvc.yaml.")]) -> None:
+    """Run one stage in the current project. `dvc repro` does this for you."""
+    from bagwise.pipeline import runner
+
+    runner.run(name)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line; a problem the user can fix is printed without a traceback."""
+    try:
+        app(arguments, prog_name="bagwise")
+    except (BagwiseError, OSError) as error:
+        sys.exit(f"Error: {error}")
