@@ -2,7 +2,7 @@
 seed: 0
 
 data:
-  file: data/raw/diabetes.csv
+  path: data/raw/diabetes.csv
   target: progression
 
 models:

@@ -199,6 +199,11 @@ class Explanation(Result):
     correlated: list[CorrelatedPair]  # |correlation| >= 0.9, strongest first, at most 20
 
 
+def as_table(frame: Any, index: str | None = None) -> Table:
+    """A DataFrame's columns, led by its index if that is given a name."""
+    return (frame.rename_axis(index).reset_index() if index else frame).to_dict("list")
+
+
 def _flatten(model: ModelEvaluation) -> dict[str, float]:
     numbers: dict[str, float] = {"members": model.members}
     for source, scores in model.scores.items():
