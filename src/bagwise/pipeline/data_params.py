@@ -10,7 +10,7 @@ from bagwise.tables.options import Filter, Names, ReadOptions
 class DataParams(ReadOptions):
     """Which file to study, what to predict, and from which rows and columns."""
 
-    path: str = Field(description="The table: CSV, TSV, Excel or Parquet.")
+    file: str = Field(description="The table, under data/raw: CSV, TSV, Excel or Parquet.")
     target: int | str = Field(
         description="The column to predict: its name, or its position (1 is first, -1 is last)."
     )
@@ -31,7 +31,7 @@ class DataParams(ReadOptions):
     filters: list[Filter] = Field(
         [], description="Conditions that a row must meet, such as {column: age, min: 18}."
     )
-    test_path: str | None = Field(None, description="A second file with rows to test on.")
+    test_file: str | None = Field(None, description="A second file with rows to test on.")
     test_fraction: float = Field(
         0.0, ge=0, lt=1, description="The share of the rows to set aside for testing."
     )
@@ -56,6 +56,6 @@ class DataParams(ReadOptions):
 
     @model_validator(mode="after")
     def _one_test_set(self) -> Self:
-        if self.test_path and self.test_fraction:
-            raise ValueError("set test_path or test_fraction, not both")
+        if self.test_file and self.test_fraction:
+            raise ValueError("set test_file or test_fraction, not both")
         return self
