@@ -2,7 +2,7 @@
 seed: 0
 
 data:
-  path: data/raw/diabetes.csv
+  file: data/raw/diabetes.csv
   target: progression
 
 models:

@@ -22,7 +22,7 @@ class Study:
         """Save a table whose target is `y`, and params with these sections."""
         paths.RAW.mkdir(parents=True, exist_ok=True)
         table.to_csv(paths.RAW / "table.csv", index=False)
-        data = {"path": "data/raw/table.csv", "target": "y"} | sections.pop("data", {})
+        data = {"file": "data/raw/table.csv", "target": "y"} | sections.pop("data", {})
         empty = dict.fromkeys(["train", "importance", "plot"])
         defaults = {"seed": 0, "data": data, "models": SMALL_MODELS, "evaluate": QUICK} | empty
         return self.set_params(defaults | sections)

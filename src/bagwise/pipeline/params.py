@@ -2,7 +2,6 @@
 
 import re
 from difflib import get_close_matches
-from os.path import normpath
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -120,13 +119,6 @@ def load(path: Path = paths.PARAMS) -> Params:
             f"{path} lacks {', '.join(missing)}. DVC needs these sections even when they are "
             "empty: add each on a line of its own."
         )
-    for key in ("path", "test_path"):
-        file = getattr(params.data, key)
-        if file and paths.RAW not in Path(normpath(file)).parents:
-            raise BagwiseError(
-                f"data.{key}: {file} is outside {paths.RAW}, where DVC would not notice it change. "
-                f"Copy it there and write `{key}: {paths.RAW / Path(file).name}`."
-            )
     return params
 
 
