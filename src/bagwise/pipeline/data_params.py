@@ -32,6 +32,7 @@ class DataParams(ReadOptions):
         [], description="Conditions that a row must meet, such as {column: age, min: 18}."
     )
     test_file: str | None = Field(None, description="A second file with rows to test on.")
+    test_sheet: str | None = Field(None, description="The sheet of test_file, if it has several.")
     test_fraction: float = Field(
         0.0, ge=0, lt=1, description="The share of the rows to set aside for testing."
     )

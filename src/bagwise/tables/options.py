@@ -61,6 +61,13 @@ class ReadOptions(Section):
         None, description="Whether Yes and yes in one column are one level (merge) or two (keep)."
     )
 
+    def markers(self, column: str | None = None) -> list[str]:
+        """The cells declared missing in a column, or in any, as text."""
+        if isinstance(self.missing, list):
+            return [str(cell) for cell in self.missing]
+        lists = self.missing.values() if column is None else [self.missing.get(column, [])]
+        return [str(cell) for cells in lists for cell in cells]
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:

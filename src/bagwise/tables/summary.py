@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from bagwise.tables.options import Kind
 
 Task = Literal["classification", "regression"]
+Grouping = Literal["rows", "repeats", "column"]
 
 
 class Step(BaseModel):
@@ -53,7 +54,7 @@ class DataSummary(BaseModel):
     n_test: int = 0
     class_counts: dict[str, int] = {}  # of the training rows, in class order
     repeated_rows: int = 0  # rows equal to an earlier one in every input and the target
-    grouping: Literal["rows", "repeats", "column"] = "rows"  # what is kept together
+    grouping: Grouping = "rows"  # what is kept together
     group_column: str | None = None
     n_groups: int | None = None  # among the training rows
     time_columns: list[str] = []  # if any, rows are stored oldest first

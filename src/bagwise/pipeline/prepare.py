@@ -1,0 +1,82 @@
+"""The prepare stage: from the user's file to the rows and inputs that every model sees."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bagwise.errors import BagwiseError
+from bagwise.pipeline import paths, stored
+from bagwise.pipeline.data_params import DataParams
+from bagwise.pipeline.dataset import Prepared, Rows, build
+from bagwise.tables import account
+from bagwise.tables.recipe import Recipe
+from bagwise.tables.summary import DataSummary
+
+if TYPE_CHECKING:
+    from bagwise.pipeline.params import Params
+
+SUMMARY = paths.PREPARED / "summary.json"
+RECIPE = paths.PREPARED / "recipe.json"
+TRAIN = paths.PREPARED / "train.arrow"
+TEST = paths.PREPARED / "test.arrow"
+GROUPS = ""  # the stored column of group labels; no column of a table has this name
+
+
+def run(params: "Params") -> None:
+    for file in filter(None, (params.data.file, params.data.test_file)):
+        if not Path(os.path.abspath(file)).is_relative_to(paths.RAW.absolute()):  # noqa: PTH100
+            raise BagwiseError(
+                f"{file} is outside {paths.RAW.as_posix()}, where DVC would not notice a change "
+                "to it. Copy it there and name the copy in params.yaml."
+            )
+    data = build(params.data, params.seed)
+    stored.empty_folder(paths.PREPARED)
+    _write_rows(TRAIN, data.X, data.y, data.groups)
+    if data.X_test is not None:
+        _write_rows(TEST, data.X_test, data.y_test, data.groups_test)
+    stored.write(RECIPE, data.recipe)
+    stored.write(SUMMARY, data.summary)  # last, so that its presence vouches for the rest
+    print(account.account(data.summary))
+
+
+def describe(data: DataParams, seed: int = 0) -> DataSummary:
+    """Print how the file would be read, and write nothing."""
+    summary = build(data, seed).summary
+    print(account.column_table(summary), account.account(summary), sep="\n\n")
+    return summary
+
+
+def load() -> Prepared:
+    summary = load_summary()
+    X, y, groups = _read_rows(TRAIN, summary.target)
+    test = _read_rows(TEST, summary.target) if summary.n_test else None
+    X_test, y_test, groups_test = test or (None, None, None)
+    return Prepared(X, y, X_test, y_test, groups, summary.task, summary, load_recipe(), groups_test)
+
+
+def load_summary() -> DataSummary:
+    return stored.read(DataSummary, SUMMARY)
+
+
+def load_recipe() -> Recipe:
+    return stored.read(Recipe, RECIPE)
+
+
+def _write_rows(path: Path, X: pd.DataFrame, y: pd.Series, groups: np.ndarray | None) -> None:
+    columns = {**X, y.name: y} | ({} if groups is None else {GROUPS: groups})
+    table = pa.table({name: pa.array(values) for name, values in columns.items()})
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def _read_rows(path: Path, target: str) -> Rows:
+    try:
+        with pa.OSFile(str(path)) as file:
+            X = pa.ipc.open_file(file).read_all().to_pandas()
+    except (OSError, pa.ArrowInvalid):
+        raise BagwiseError(f"{path} is missing or incomplete. Run `dvc repro`.") from None
+    return Rows(X, X.pop(target), X.pop(GROUPS).to_numpy() if GROUPS in X else None)

@@ -1,0 +1,121 @@
+"""CSV, TSV and their relatives as a grid of text."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from bagwise.errors import BagwiseError
+from bagwise.tables import limits
+from bagwise.tables.cells import Cells, text_columns
+from bagwise.tables.options import ReadOptions
+
+SEPARATORS = "\t;|, "  # on a tie the earlier wins, since cells often hold the later ones
+HEAD_LINES = 200
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Cells:
+    limits.check_bytes(path.name, path.stat().st_size, limits.MAX_TEXT_BYTES)
+    encoding = options.encoding or _encoding(path)
+    csv.field_size_limit(2**31 - 1)
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            head = list(islice(file, HEAD_LINES))
+        separator = options.separator or max(SEPARATORS, key=lambda s: _evenness(head, s))
+        if not options.separator and not _evenness(head, separator):
+            separator = "\t"  # a single column
+        width = max(map(len, _split(head, separator)), default=0)
+        limits.check_shape(path.name, 0, width)
+        spaced = separator == " " or any(f'{separator} "' in line for line in head)
+        cells = None if spaced else _read_regular(path, encoding, separator, width)
+        cells = cells or _read_any(path, encoding, separator)
+    except UnicodeError:
+        raise BagwiseError(
+            f"{path.name} is not {encoding} text throughout. Save it as UTF-8, or set "
+            "data.encoding."
+        ) from None
+    cells.separator = separator
+    if not options.encoding and not encoding.lower().startswith(("utf", "ascii")):
+        cells.notes.append(f"Read the text as {encoding}; set data.encoding if it looks garbled.")
+    return cells
+
+
+def _encoding(path: Path) -> str:
+    data = path.read_bytes()
+    encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+    if encoding is None:
+        raise BagwiseError(
+            f"{path.name} is not a CSV, TSV, Excel or Parquet file. Unpack it if it is "
+            "compressed; if it is text after all, set data.encoding."
+        )
+    return encoding
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    trimmed = (line.strip("\r\n ") for line in lines)
+    return [row for row in csv.reader(trimmed, delimiter=separator, skipinitialspace=True) if row]
+
+
+def _evenness(head: list[str], separator: str) -> float:
+    """The share of lines that the separator cuts into the usual number of cells."""
+    rows = _split(head, separator)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if 2 * widths.total() <= len(rows):
+        return 0.0
+    share = max(widths.values()) / len(rows)
+    return share if separator != " " else 0.01 * (share > 0.9)  # spaces are a last resort
+
+
+def _read_regular(path: Path, encoding: str, separator: str, width: int) -> Cells | None:
+    """Arrow's parallel reader, for a file whose every line is one row of the same width."""
+    names = [str(j) for j in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.OSFile(str(path)),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                encoding="utf8" if encoding == "ascii" else encoding,
+                block_size=2**22 + 2**12 * width,
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    texts = (bytes(chunk.buffers()[2] or b"") for column in table for chunk in column.chunks)
+    if any(b"\n" in text or b"\r" in text for text in texts):
+        return None
+    return Cells(path.name, table.columns, np.arange(1, len(table) + 1), "line")
+
+
+def _read_any(path: Path, encoding: str, separator: str) -> Cells:
+    """Python's reader, which takes titles, short lines and line breaks in quotes."""
+    lines, lengths = [1], []
+
+    def rows() -> Iterator[list[str]]:
+        with path.open(encoding=encoding, newline="") as file:
+            text = (line.strip() + "\n" for line in file) if separator == " " else file
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+            for row in reader:
+                lengths.append(len(row))
+                lines.append(reader.line_num + 1)
+                yield row
+
+    try:
+        columns = text_columns(path.name, rows())
+    except csv.Error:
+        raise BagwiseError(
+            f'{path.name}, line {lines[-1]}: a cell opens a quote (") that does not close at '
+            'its end. Close it, and write a quote inside a quoted cell twice ("").'
+        ) from None
+    return Cells(path.name, columns, np.array(lines[:-1], int), "line", lengths=np.array(lengths))
