@@ -1,11 +1,11 @@
 """The command line: dispatch only. Each command imports what it needs when it runs."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bagwise import __version__
 from bagwise.errors import BagwiseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -13,7 +13,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"bagwise {__version__}")
+        from bagwise.pipeline import version
+
+        print(version.describe())
         raise typer.Exit
 
 
@@ -24,6 +26,24 @@ def _options(
     ] = False,
 ) -> None:
     """Compare a single learner, bagging and a random forest on your table."""
+
+
+@app.command()
+def init(
+    file: Annotated[Path, typer.Argument(help="Your table: CSV, TSV, Excel or Parquet.")],
+    target: Annotated[
+        str, typer.Option(help="The column to predict: its name, or -1 for the last.")
+    ],
+    folder: Annotated[Path, typer.Option("--dir", help="Where to make the project.")] = Path(),
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A `data` param, such as sheet=Sales."),
+    ] = None,
+) -> None:
+    """Make a project around your file, ready for `dvc repro`."""
+    from bagwise.pipeline import init
+
+    init.run(file, target, folder, settings or [])
 
 
 @app.command()
