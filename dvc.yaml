@@ -7,6 +7,7 @@ stages:
       - data/raw
       - src/bagwise/tables
       - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/dataset.py
       - src/bagwise/pipeline/prepare.py
     params:
       - seed
