@@ -47,11 +47,40 @@ def init(
 
 
 @app.command()
+def predict(
+    file: Annotated[Path, typer.Argument(help="New rows: CSV, TSV, Excel or Parquet.")],
+    model: Annotated[str | None, typer.Option(help="A model's name; by default the best.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The .csv, .tsv, .xlsx or .parquet file to write.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook to read.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The encoding of a text file.")] = None,
+) -> None:
+    """Write the rows of a file with the current project's predictions beside them."""
+    from bagwise.pipeline import predict
+
+    predict.run(file, model, out, sheet, encoding)
+
+
+@app.command()
 def stage(name: Annotated[str, typer.Argument(help="A stage named in dvc.yaml.")]) -> None:
     """Run one stage in the current project. `dvc repro` does this for you."""
     from bagwise.pipeline import runner
 
     runner.run(name)
+
+
+@app.command()
+def ui(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default 5000, or any free one.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Open the project's MLflow runs, served on 127.0.0.1."""
+    from bagwise.pipeline.tracking import ui
+
+    ui.run(port, browser)
 
 
 def main(arguments: list[str] | None = None) -> None:

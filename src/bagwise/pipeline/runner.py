@@ -3,6 +3,7 @@
 A stage is a module with `run(params: Params) -> None` that works in the current folder.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -43,7 +44,12 @@ def run(name: str) -> None:
 @contextmanager
 def _computing(compute: ComputeParams) -> Iterator[None]:
     """Members run in parallel, while BLAS stays serial: its sums depend on its thread count."""
+    from joblib import parallel_config
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
+    from bagwise.pipeline import cluster
+
+    address = os.environ.get("BAGWISE_SCHEDULER", compute.scheduler)
+    workers = cluster.connected(address) if address else parallel_config(n_jobs=compute.threads)
+    with threadpool_limits(1), workers:
         yield
