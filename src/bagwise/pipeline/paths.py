@@ -7,6 +7,7 @@ RAW = Path("data/raw")
 
 # prepare
 PREPARED = Path("data/prepared")
+SUMMARY = PREPARED / "summary.json"
 
 # bootstrap-train
 MODELS = Path("models")
