@@ -157,14 +157,14 @@ class _Table:
         repeats = find_repeats([columns[n].numbers()[rows] for n in [*self.inputs, self.target]])
         choice = self.params.repeats
         together = repeats.beyond_chance if choice == "auto" else choice == "together"
-        copies = repeats.groups if together and repeats.count else None
+        copies = repeats.groups if together and repeats.rows else None
         if self.group and self.group in columns:
-            return group_labels(columns[self.group], rows, copies), "column", repeats.count
-        return copies, "rows" if copies is None else "repeats", repeats.count
+            return group_labels(columns[self.group], rows, copies), "column", repeats.rows
+        return copies, "rows" if copies is None else "repeats", repeats.rows
 
     def test_rows(self, path: Path, recipe: Recipe, task: Task, known: pd.Series) -> Rows:
         """The test file's rows, read and chosen as the training rows were."""
-        cells = recipe.read(path, self.params.test_sheet)
+        cells = recipe.with_options({"sheet": self.params.test_sheet}).read(path)
         needed = names.find(
             [f.column for f in self.params.filters], self.cells.names, "data.filters"
         )

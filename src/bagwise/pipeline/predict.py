@@ -1,5 +1,7 @@
 """Predictions for raw rows: one route for `bagwise predict` and for the MLflow model."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,9 @@ import pyarrow as pa
 
 from bagwise.errors import BagwiseError
 from bagwise.tables import names, read, write
-from bagwise.tables.recipe import Recipe
+from bagwise.tables.cells import Cells
+from bagwise.tables.options import ReadOptions
+from bagwise.tables.recipe import Inputs, Recipe
 
 SET_SEPARATOR = " | "
 
@@ -46,11 +50,7 @@ class Predictor:
 
 
 def run(
-    file: Path,
-    model: str | None = None,
-    out: Path | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    file: Path, model: str | None = None, out: Path | None = None, settings: Sequence[str] = ()
 ) -> None:
     """Write the rows of `file` with the predictions of a model of the current project."""
     from bagwise.pipeline import paths, prepare, stored
@@ -61,11 +61,11 @@ def run(
         known = names.listing(list(evaluation.models))
         raise BagwiseError(f"There is no model {name!r}. The models are {known}.")
     out = out or Path(f"{file.stem}-predictions.csv")
-    cells = recipe.read(file, sheet, encoding)
+    recipe = recipe.with_options(dict(setting.partition("=")[::2] for setting in settings))
+    cells, (X, notes) = _read(file, recipe)
     if out.exists() and (out.samefile(file) or out.resolve().is_relative_to(paths.RAW.resolve())):
         raise BagwiseError(f"Writing {out} would replace your data. Choose another --out.")
     write.check_destination(out, len(cells), len(cells.columns))
-    X, notes = recipe.transform(cells)
 
     from bagwise.ensemble.storage import load  # slow to import, so only once the file is good
 
@@ -89,6 +89,16 @@ def run(
         f"{evaluation.level * 100:g}% {kind}, to {out}.",
         sep="\n",
     )
+
+
+def _read(file: Path, recipe: Recipe) -> tuple[Cells, Inputs]:
+    try:
+        cells = recipe.read(file)
+        return cells, recipe.transform(cells)
+    except BagwiseError as error:
+        if param := re.search(rf"\bdata\.({'|'.join(ReadOptions.model_fields)})\b", str(error)):
+            raise BagwiseError(f"{error} For this file alone: --set {param[1]}=VALUE") from None
+        raise
 
 
 def _spelled(sets: np.ndarray, classes: np.ndarray) -> np.ndarray:

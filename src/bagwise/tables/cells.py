@@ -102,6 +102,10 @@ def floats(numbers: pa.Array) -> np.ndarray:
     return np.require(pc.cast(numbers, pa.float64(), safe=False), requirements="W")
 
 
+def has_fractions(values: np.ndarray) -> bool:
+    return bool((values > np.floor(values)).any())
+
+
 class Ambiguous(Exception):
     """The cell at `index` can be read in two ways; `why` ends a sentence about it."""
 

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from bagwise.errors import BagwiseError
 from bagwise.tables import dates, levels, names, numbers
-from bagwise.tables.cells import Ambiguous, Cells, floats, no_value, trim
+from bagwise.tables.cells import Ambiguous, Cells, floats, has_fractions, no_value, trim
 from bagwise.tables.options import DateOrder, Kind, Mark, ReadOptions
 
-DATE_NAME = re.compile(r"(^|[^a-z])(date|datetime|(time)?stamp|datum|fecha)($|[^a-z])|日期")
+DATE_NAME = re.compile(r"(^|[^a-z])(date|day|datetime|(time)?stamp|datum|fecha)($|[^a-z])|日期")
 NOUNS = {"number": "a number", "date": "a date", "clock": "a time of day"}
 
 
@@ -49,7 +49,7 @@ class Column:
 
     def adopt_levels(self, training: "Column", keep_case: bool) -> None:
         """Spell the levels as training did, keeping any that it never saw."""
-        if isinstance(self.values, pd.Categorical):
+        if isinstance(self.values, pd.Categorical) and isinstance(training.values, pd.Categorical):
             known, own = training.values.categories, self.values.categories
             new = own[levels.onto(pd.Categorical(own), known, keep_case).isna()]
             self.values = levels.onto(self.values, known.append(new), keep_case)
@@ -69,7 +69,7 @@ class ColumnReader:
         self.cells, self.options, self.style, self.known = cells, options, style, known
         self.name, self.raw = cells.names[j], cells.columns[j]
         self.kind = known.kind if known else options.types.get(self.name)
-        self.gaps = known.gaps if known else options.markers(self.name)
+        self.gaps = list(dict.fromkeys((known.gaps if known else []) + options.markers(self.name)))
         self.format = Format(kind=self.kind or "number", gaps=self.gaps)
         self.problem = ""
 
@@ -110,7 +110,7 @@ class ColumnReader:
             return None
         values = numbers.parse_plain(self.raw, self.style, self.gaps)
         if values is not None and (self.kind or not np.isnan(values).all()):
-            if (values[:1000] % 1 > 0).any():
+            if has_fractions(values[:1000]):
                 self.format.decimal = "." if self.style.plain else ","
                 self.format.commas = not self.style.plain
             return self._from_numbers(values)
@@ -160,7 +160,9 @@ class ColumnReader:
         parts = numbers.Numbers(text)
         format.decimal = parts.mark(self.style, known.decimal, known.commas)
         format.commas = parts.has_commas
-        format.unit = known.unit if self.known else parts.usual_unit()
+        unit = parts.usual_unit()  # a spreadsheet's currency shows only once it is saved as text
+        is_new = not self.known or (not known.unit and numbers.is_currency(unit))
+        format.unit = unit if is_new else known.unit
         return parts.values(format.decimal, format.unit)
 
     def _categories(self, text: pa.Array, index: np.ndarray) -> pd.Categorical:
@@ -177,7 +179,8 @@ class ColumnReader:
             self._complain(
                 row,
                 f"differs from {values.categories[usual[values.codes[row]]]!r} only in letter "
-                "case. Set data.letter_case to merge if they mean the same, or to keep if not.",
+                "case or a last point. Set data.letter_case to merge if they mean the same, or "
+                "to keep if not.",
             )
         return values
 
@@ -187,14 +190,16 @@ class ColumnReader:
         noun = NOUNS[self.format.kind] + (f" in {self.format.unit}" if self.format.unit else "")
         if self.format.date_order:
             noun += f" in the order {self.format.date_order}"
-        more = f" (nor {names.counted(wrong.sum() - 1, 'more cell')})" if wrong.sum() > 1 else ""
-        fix = (
-            "as this column was in training. Correct or empty the cell."
-            if self.known
-            else "unlike the rest of the column. Correct it, list it in data.missing, or set "
-            f"data.types to {{{self.name!r}: category}}."
-        )
-        self._complain(int(wrong.argmax()), f"is not {noun}{more}, {fix}")
+        count = int(wrong.sum())
+        more = f" That goes for {count:,} cells of it." if count > 1 else ""
+        if self.known:
+            why = f"which the column held in training.{more} Correct or empty the cell."
+        else:
+            why = (
+                f"unlike the rest of the column.{more} Correct the cell, list it in data.missing, "
+                f"or set data.types to {{{self.name!r}: category}}."
+            )
+        self._complain(int(wrong.argmax()), f"is not {noun}, {why}")
 
     def _complain(self, row: int, why: str) -> None:
         cell = trim(self.raw[row : row + 1].cast(pa.string()))[0].as_py()

@@ -109,7 +109,7 @@ class Dates:
 
     def fit(self) -> np.ndarray:
         """Which cells are dates in some order."""
-        return ~np.isnan(list(self.readings.values())).all(axis=0)
+        return np.logical_or.reduce([~np.isnan(values) for values in self.readings.values()])
 
     def order(self) -> DateOrder | None:
         """The order in which most cells are dates; None if no cell depends on it."""
@@ -117,15 +117,18 @@ class Dates:
             return None
         valid = {order: np.isfinite(values).sum() for order, values in self.readings.items()}
         best = [order for order in valid if valid[order] == max(valid.values())]
-        if len(best) > 1 and "ymd" in best:
-            best.remove("ymd")  # a two-digit year comes last unless that cannot be
+        if len(best) > 1 and "ymd" in best and not self._span("ymd") < self._span(best[0]) / 3:
+            best.remove("ymd")  # days taken for two-digit years would spread over decades
         differ = np.abs(self.readings[best[0]] - self.readings[best[-1]]) > 0
         if differ.any():
             raise Ambiguous(
                 int(differ.argmax()),
-                "may have the day or the month first. Set data.date_order to dmy or mdy.",
+                f"can be read as several dates. Set data.date_order to {' or '.join(best)}.",
             )
         return best[0] if len(best) == 1 else None
+
+    def _span(self, order: DateOrder) -> float:
+        return np.fmax.reduce(self.readings[order]) - np.fmin.reduce(self.readings[order])
 
 
 def _digits(text: pa.Array) -> np.ndarray:
@@ -143,7 +146,7 @@ def _clock(parts: pa.StructArray) -> np.ndarray:
 
 def _midnight(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """The start of each day, or NaN where the calendar has no such day."""
-    year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
+    year = np.where(year < 40, year + 2000, np.where(year < 100, year + 1900, year))
     valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(int).astype("datetime64[M]")
     start, end = (m.astype("datetime64[D]").astype(int) for m in (months, months + 1))

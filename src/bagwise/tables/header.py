@@ -58,9 +58,9 @@ class Head:
             return None if recurs.mean() > 0.5 else row
         worded = np.flatnonzero(self.full & (self.words > 0) & (self.words >= self.values))
         if len(worded):
-            row = max(worded, key=lambda r: len(set(self.text[r]) - {""}))
+            row = int(max(worded, key=lambda r: len(set(self.text[r]) - {""})))
             if not ((self.counts >= self.counts[row]) & (self.values > self.words))[:row].any():
-                return int(row)
+                return row
         row = int(np.argmax(self.counts >= 0.75 * self.usual_count))
         return row if self._numbers_are_names(row) else None
 
@@ -69,8 +69,10 @@ class Head:
 
     def is_units(self, row: int) -> bool:
         """Whether a row has words above the values and nothing that could be data."""
-        if row >= len(self.text) - 1 or self.values[row] or not self.words[row]:
+        if row >= len(self.text) - 1 or self.values[row]:
             return False
+        if not self.words[row]:
+            return bool(self.value_columns.any()) and set(self.text[row]) <= {"", "-"}
         others = self.text[row, self.word[row] & ~self.value_columns]
         return self.words[row] > 1 or all(cell[0] in "([" for cell in others)
 

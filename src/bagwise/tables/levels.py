@@ -1,5 +1,7 @@
 """Text as categories: one spelling per level, and matching new cells to known levels."""
 
+import string
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bagwise.tables.cells import GAPS, among, matches, trim
+
+HALF_WIDTH = {ord(letter) + 0xFEE0: letter for letter in string.ascii_letters + string.digits}
 
 
 def encode(text: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
@@ -19,11 +23,15 @@ def encode(text: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 
 def spell(text: pa.Array) -> pa.Array:
-    """One spelling for what differs only by how it was saved: accents, TRUE and 1.0."""
+    """One spelling for what differs only by how it was saved: accents, spaces, TRUE and 1.0."""
     accented = ~np.array(pc.string_is_ascii(text), bool)
     if accented.any():
-        composed = pd.Series(text.filter(accented), dtype=object).str.normalize("NFC")
+        composed = [
+            unicodedata.normalize("NFC", cell).translate(HALF_WIDTH)
+            for cell in text.filter(accented).to_pylist()
+        ]
         text = pc.replace_with_mask(text, accented, pa.array(composed, pa.string()))
+    text = pc.replace_substring_regex(text, r"[\s\p{Zs}]+", " ")
     text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     return pc.if_else(matches(text, "(?i:true|false)"), pc.ascii_lower(text), text)
 
@@ -47,12 +55,12 @@ def mostly_distinct(values: pd.Categorical) -> bool:
     """Whether there are too many levels, for these rows, to learn anything about each."""
     seen = counts(values)
     levels, rows = np.count_nonzero(seen), seen.sum()
-    return bool(levels > 20 and levels > rows / 2) or 10 <= levels == rows
+    return bool((levels > 20 and levels > rows / 2) or 10 <= levels == rows)
 
 
 def usual_case(values: pd.Categorical) -> np.ndarray:
-    """For each level, the most common level that differs from it at most in letter case."""
-    keys = pd.factorize(values.categories.str.lower())[0]
+    """For each level, the most common level that differs from it only in case or a last point."""
+    keys = pd.factorize(_caseless(values.categories))[0]
     by_count = np.argsort(-counts(values), kind="stable")
     return by_count[np.unique(keys[by_count], return_index=True)[1]][keys]
 
@@ -67,7 +75,7 @@ def onto(values: pd.Categorical, levels: Sequence[str], keep_case: bool) -> pd.C
     def loose(text: pd.Index) -> pd.Index:
         text = text.str.replace(r"^0+(\d+)$", r"\1", regex=True)  # spreadsheets drop the zeros
         text = text.str.replace(r"^(-?\d+\.\d*[1-9])0+$", r"\1", regex=True)
-        return text if keep_case else text.str.lower()
+        return text if keep_case else _caseless(text)
 
     known = pd.Index(levels, dtype="str")
     codes = known.get_indexer(values.categories)
@@ -77,3 +85,7 @@ def onto(values: pd.Categorical, levels: Sequence[str], keep_case: bool) -> pd.C
         near = np.append(single, -1)[keys[single].get_indexer(loose(values.categories))]
         codes = np.where(codes < 0, near, codes)
     return recode(values, codes, known)
+
+
+def _caseless(text: pd.Index) -> pd.Index:
+    return text.str.lower().str.replace(r"([^.])\.$", r"\1", regex=True)

@@ -13,8 +13,8 @@ def tidy(name: object) -> str:
 
 
 def key(name: str) -> str:
-    """What two spellings of one name have in common."""
-    return tidy(name).casefold()
+    """What spellings of one name share: all but letter case, spaces and underscores."""
+    return re.sub("[ _]", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
 def words(name: str) -> str:
@@ -35,7 +35,7 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """Each wanted name's column: the exact one, else the only other that differs just in case."""
+    """Each wanted name's column: the exact one, else the only other with the same `key`."""
     present = set(names)
     found = {name: tidy(name) if tidy(name) in present else "" for name in wanted}
     unclaimed: dict[str, list[str]] = {}

@@ -53,6 +53,10 @@ class Style:
         return cls(None, separator == "," or (not commas and separator != ";"))
 
 
+def is_currency(unit: str) -> bool:
+    return bool(matches(pa.array([unit]), CURRENCY)[0])
+
+
 def parse_plain(text: pa.Array, style: Style, gaps: list[str]) -> np.ndarray | None:
     """A column of bare numbers at Arrow's speed, or None if it needs a closer look."""
     if not style.plain and pc.any(pc.match_substring(text, ".")).as_py():

@@ -70,11 +70,14 @@ class Recipe(BaseModel):
             options=ReadOptions(**later), target=target, sources=sources, repeated_names=repeated
         )
 
-    def read(self, path: Path, sheet: str | None = None, encoding: str | None = None) -> Cells:
+    def with_options(self, changes: Mapping[str, object]) -> "Recipe":
+        """The recipe for a file that is saved differently, such as on another sheet."""
+        options = read.checked_options({**dict(self.options), **changes})
+        return self.model_copy(update={"options": options})
+
+    def read(self, path: Path) -> Cells:
         """A later file's cells."""
-        changes = {"sheet": sheet, "encoding": encoding or self.options.encoding}
-        options = read.checked_options(dict(self.options) | changes)
-        return read.read_cells(path, options, list(self.sources), self.target)
+        return read.read_cells(path, self.options, list(self.sources), self.target)
 
     def parse(self, cells: Cells, also: Mapping[str, Format] | None = None) -> dict[str, Column]:
         """The source columns and any others, matched by name and read as in training."""

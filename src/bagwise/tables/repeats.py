@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bagwise.errors import BagwiseError
+from bagwise.tables.cells import has_fractions
 from bagwise.tables.columns import Column
 
 FEW_PATTERNS = 50
@@ -14,7 +15,7 @@ FEW_PATTERNS = 50
 
 class Repeats(NamedTuple):
     groups: np.ndarray  # (n,) equal for equal rows
-    count: int  # rows equal to an earlier one
+    rows: int  # rows equal to an earlier one
     beyond_chance: bool
 
 
@@ -29,7 +30,7 @@ def find_repeats(columns: Sequence[np.ndarray]) -> Repeats:
     def exceeds(chance: float) -> bool:
         return bool(count > 1.5 * chance + 3 * np.sqrt(chance) + 2)
 
-    few_discrete = len(patterns) < FEW_PATTERNS and not any((c % 1 > 0).any() for c in columns)
+    few_discrete = len(patterns) < FEW_PATTERNS and not any(map(has_fractions, columns))
     beyond = (
         exceeds(0)
         and not few_discrete

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bagwise.tables import levels, names
+from bagwise.tables.cells import has_fractions
 from bagwise.tables.columns import Column
 
 ROW_NUMBER_NAME = re.compile(r"unnamed: \d+|row[ _]?(id|no|num|number|names?)|序号|行号")
@@ -53,7 +54,7 @@ def _useless(column: Column, rows: np.ndarray) -> str:
         return "row number"
     if isinstance(column.values, pd.Categorical):
         return _useless_text(column.values)
-    if column.kind == "number" and not (column.values[:1000] % 1 > 0).any():
+    if column.kind == "number" and not has_fractions(column.values):
         return _useless_integers(column.values[~np.isnan(column.values)], name)
     return ""
 

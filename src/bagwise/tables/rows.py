@@ -96,9 +96,8 @@ def _as_values(column: Column, cells: Sequence[object]) -> np.ndarray:
     else:
         values = np.fmax(pd.to_numeric(text.to_pylist(), errors="coerce"), dates.hours(text))
         wanted = "a number"
-    if np.isnan(values).any():
+    if wrong := [cell for cell, value in zip(cells, values, strict=True) if np.isnan(value)]:
         raise BagwiseError(
-            f"data.filters compares {column.name!r} with {cells[np.isnan(values).argmax()]!r}. "
-            f"Give {wanted}."
+            f"data.filters compares {column.name!r} with {wrong[0]!r}. Give {wanted}."
         )
     return values

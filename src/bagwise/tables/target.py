@@ -5,7 +5,7 @@ import pandas as pd
 
 from bagwise.errors import BagwiseError
 from bagwise.tables import limits, names
-from bagwise.tables.cells import Cells
+from bagwise.tables.cells import Cells, has_fractions
 from bagwise.tables.columns import Column
 from bagwise.tables.summary import Task
 
@@ -32,7 +32,7 @@ def infer_task(target: Column, rows: np.ndarray) -> Task:
     if target.kind == "category":
         return "classification"
     seen = pd.unique(target.values[rows])
-    few = len(seen) <= min(MOST_NUMBERED_CLASSES, len(rows) / 3) and (seen % 1 == 0).all()
+    few = len(seen) <= min(MOST_NUMBERED_CLASSES, len(rows) / 3) and not has_fractions(seen)
     return "classification" if few or len(seen) == 2 else "regression"
 
 
@@ -49,7 +49,7 @@ def target_values(target: Column, rows: np.ndarray, task: Task) -> pd.Series:
         return y
     if target.kind == "category":
         return y.astype("str")
-    if ((target.values % 1 > 0) | (np.abs(target.values) > 2**53)).any():
+    if has_fractions(target.values) or (np.abs(target.values) > 2**53).any():
         return y.astype("str").str.removesuffix(".0")
     return y.astype("int64")
 

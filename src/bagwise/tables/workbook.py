@@ -85,6 +85,6 @@ def _only_table(book: CalamineWorkbook, expected: Sequence[str], path: Path) -> 
     if len(best) > 1:
         raise BagwiseError(
             f"Several sheets of {path.name} could be the table: {names.listing(best)}. "
-            "Name one with data.sheet, or with --sheet on the command line."
+            "Name one with data.sheet."
         )
     return best[0]

@@ -53,13 +53,13 @@ def _write_text(table: pa.Table, path: Path, separator: str, decimal: str) -> No
         text = cells.cast(pa.string()).fill_null("")
         if pa.types.is_floating(cells.type):
             text = pc.replace_substring(text, ".", decimal)
-        if not len(pc.indices_nonzero(pc.match_substring_regex(text, r"[^\w.-]|^-\d*[^\d.]"))):
-            return text
+        if matches(text, r"-?[\d.]*|\w[\w .-]*").all():
+            return text  # the usual case, found in one pass
         runs = matches(text, FORMULA) & ~matches(text, NUMBER)
         text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        # Any separator is quoted, since a spreadsheet may split on another than ours.
-        splits = pc.match_substring_regex(text, rf'[",;\t\r\n\x{ord(separator):02x}]')
+        # A spreadsheet may split on another separator than ours, and so uncover a formula.
+        splits = pc.match_substring_regex(text, rf'["\r\n{separator}]|[,;\t]\s*[-+=@]')
         return pc.if_else(splits, quoted, text)
 
     with path.open("wb") as file:
