@@ -76,7 +76,13 @@ stages:
       - reports/explanation.json
       - src/bagwise/report
       - src/bagwise/pipeline/plot.py
-    params:
+    params:  # the report lists every param that shaped it
+      - seed
+      - data
+      - models
+      - train
+      - evaluate
+      - importance
       - plot
     outs:
       - reports/figures

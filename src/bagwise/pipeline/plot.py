@@ -1,0 +1,29 @@
+"""The plot stage: draw the figures and write the report, from stored results alone."""
+
+from bagwise.pipeline import paths, stored
+from bagwise.pipeline.params import WATCHED, Params
+from bagwise.report import figures, page
+from bagwise.report.study import Study
+from bagwise.tables.summary import DataSummary
+
+
+def run(params: Params) -> None:
+    study = load_study(params)
+    pictures = figures.draw(study)
+    report = page.render(study, pictures)
+    paths.REPORT.unlink(missing_ok=True)
+    stored.empty_folder(paths.FIGURES)
+    for picture in pictures:
+        (paths.FIGURES / f"{picture.name}.png").write_bytes(picture.png)
+    stored.write(paths.REPORT, report)
+    print(f"Wrote {paths.REPORT}, and its {len(pictures)} figures to {paths.FIGURES}.")
+
+
+def load_study(params: Params) -> Study:
+    return Study(
+        data=stored.read(DataSummary, paths.PREPARED / "summary.json"),
+        evaluation=stored.load_evaluation(),
+        explanation=stored.load_explanation(),
+        params=params.model_dump(include={"seed", "data", "models", *WATCHED}, exclude_unset=True),
+        top=params.plot.top,
+    )
