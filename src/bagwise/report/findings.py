@@ -90,7 +90,7 @@ def repeats(study: Study) -> Outcome:
             "The scores allow for this, and may look worse than other tools report. If the copies "
             "are an accident, remove them from the file.",
         )
-    if data.grouping == "rows" and study.params["data"].get("repeats") == "separate":
+    if study.params["data"].get("repeats") == "separate":
         return Finding(
             "Repeated rows may flatter the scores",
             f"{repeated}, and they were treated as separate. A model can look up a held-out row's "

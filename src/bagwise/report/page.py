@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from bagwise.report.study import Study
 TEMPLATES = Path(__file__).with_name("templates")
 FONT_SLOT = "<!-- font -->"  # users' text is escaped, so it cannot hold this
 MOST_ROWS = 2000  # in a table
+PLAIN = re.compile(r"[\w ./+-]*")  # in YAML
 METRICS = {
     "error": "Error",
     "rmse": "RMSE",
@@ -75,7 +77,12 @@ def render(study: Study, pictures: Sequence[Picture]) -> str:
     return page.replace(FONT_SLOT, face)
 
 
-class _InlineLists(RoundTripRepresenter):
+class _Compact(RoundTripRepresenter):
+    """Lists on one line, and quotes round any name that could be misread there."""
+
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> Any:
+        return super().represent_scalar(tag, value, style if PLAIN.fullmatch(value) else '"')
+
     def represent_sequence(self, tag: Any, sequence: Any, flow_style: Any = None) -> Any:
         return super().represent_sequence(tag, sequence, flow_style=True)
 
@@ -83,7 +90,7 @@ class _InlineLists(RoundTripRepresenter):
 def as_yaml(params: dict[str, Any]) -> str:
     """Text to paste into params.yaml, where any name reads back as itself."""
     yaml, text = YAML(), io.StringIO()
-    yaml.Representer, yaml.width = _InlineLists, 10**9
+    yaml.Representer, yaml.width = _Compact, 10**9
     yaml.dump(params, text)
     return text.getvalue().rstrip()
 
