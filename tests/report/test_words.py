@@ -19,6 +19,7 @@ from bagwise.report import words
         (0.0, "0"),
         (-0.0, "0"),
         (math.nan, "n/a"),
+        (math.inf, "unbounded"),
     ],
 )
 def test_a_number_keeps_three_digits_in_any_units(value, text):

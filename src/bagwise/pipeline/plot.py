@@ -6,6 +6,8 @@ from bagwise.report import figures, page
 from bagwise.report.study import Study
 from bagwise.tables.summary import DataSummary
 
+MOST_FIGURE_ROWS = 100
+
 
 def run(params: Params) -> None:
     study = load_study(params)
@@ -21,9 +23,9 @@ def run(params: Params) -> None:
 
 def load_study(params: Params) -> Study:
     return Study(
-        data=stored.read(DataSummary, paths.PREPARED / "summary.json"),
+        data=stored.read(DataSummary, paths.SUMMARY),
         evaluation=stored.load_evaluation(),
         explanation=stored.load_explanation(),
         params=params.model_dump(include={"seed", "data", "models", *WATCHED}, exclude_unset=True),
-        top=params.plot.top,
+        top=min(params.plot.top, MOST_FIGURE_ROWS),
     )

@@ -10,7 +10,7 @@ SCALES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 def number(value: float, digits: int = 3) -> str:
     """At least `digits` significant digits, in whatever units the value has."""
     if not math.isfinite(value):
-        return UNKNOWN
+        return UNKNOWN if math.isnan(value) else "unbounded"
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value + 0:.{digits}g}"
     exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
