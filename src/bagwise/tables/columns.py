@@ -24,7 +24,7 @@ class Format(BaseModel):
     kind: Kind
     gaps: list[str] = []  # the markers declared for it
     decimal: Mark | None = None
-    commas: bool = False  # its numbers held commas
+    grouped: bool = False  # the other mark separated thousands
     unit: str = ""
     date_order: DateOrder | None = None
 
@@ -72,6 +72,8 @@ class ColumnReader:
         self.gaps = list(dict.fromkeys((known.gaps if known else []) + options.markers(self.name)))
         self.format = Format(kind=self.kind or "number", gaps=self.gaps)
         self.problem = ""
+        if known and known.decimal == "," and known.grouped and not style.mark:
+            self.style = numbers.Style(plain=False)  # 1.234 was a thousand in training
 
     def read(self) -> Column:
         values = self._stored()
@@ -112,7 +114,6 @@ class ColumnReader:
         if values is not None and (self.kind or not np.isnan(values).all()):
             if has_fractions(values[:1000]):
                 self.format.decimal = "." if self.style.plain else ","
-                self.format.commas = not self.style.plain
             return self._from_numbers(values)
         if self.kind in (None, "date") and not self.gaps and self.raw.null_count < len(self.raw):
             values = dates.parse_iso(self.raw)
@@ -158,8 +159,8 @@ class ColumnReader:
             format.date_order = self.options.date_order or known.date_order or written.order()
             return written.readings[format.date_order or "dmy"]
         parts = numbers.Numbers(text)
-        format.decimal = parts.mark(self.style, known.decimal, known.commas)
-        format.commas = parts.has_commas
+        format.decimal = parts.mark(self.style, known.decimal, known.grouped)
+        format.grouped = bool(format.decimal and parts.has(numbers.OTHER[format.decimal]))
         unit = parts.usual_unit()  # a spreadsheet's currency shows only once it is saved as text
         is_new = not self.known or (not known.unit and numbers.is_currency(unit))
         format.unit = unit if is_new else known.unit

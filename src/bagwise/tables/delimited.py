@@ -33,7 +33,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Cells:
         width = max(map(len, _split(head, separator)), default=0)
         limits.check_shape(path.name, 0, width)
         spaced = separator == " " or any(f'{separator} "' in line for line in head)
-        cells = None if spaced else _read_regular(path, encoding, separator, width)
+        cells = None if spaced or not width else _read_regular(path, encoding, separator, width)
         cells = cells or _read_any(path, encoding, separator)
     except UnicodeError:
         raise BagwiseError(

@@ -32,7 +32,8 @@ class Head:
         body = slice(len(self.text) // 2, None)  # the lower half is surely data
         self.usual_count = np.median(self.counts[body])
         self.value_columns = self.value[body].sum(axis=0) > self.word[body].sum(axis=0)
-        self.full = self.counts > self.usual_count / 2
+        # Enough cells for a header, which often has no name above a first column of row numbers.
+        self.full = self.counts + ~self.filled[:, 0] * self.filled[-1, 0] > self.usual_count / 2
         self.words = self.word[:, self.value_columns].sum(axis=1)  # where values belong
         self.values = self.value[:, self.value_columns].sum(axis=1)
 

@@ -17,6 +17,7 @@ def _pattern(mark: str, group: str) -> str:
 
 
 WITH_POINT, WITH_COMMA = _pattern("[.]", ","), _pattern(",", r"\.")
+OTHER = {".": ",", ",": "."}
 CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR"
 UNIT = r"[\pL%°\p{Sc}][\pL/^°.]{0,7}"
 PARTS = (
@@ -92,7 +93,6 @@ class Numbers:
         self.negative = among(sign, ["-"])
         self.units = pc.binary_join_element_wise(before, after, "")
         self.point, self.comma = matches(self.digits, WITH_POINT), matches(self.digits, WITH_COMMA)
-        self.has_commas = bool(flags(pc.match_substring(self.digits, ",")).any())
 
     def usual_unit(self) -> str:
         counts = self.units.drop_null().value_counts()
@@ -102,7 +102,10 @@ class Numbers:
         """Which cells are numbers in this unit, or bare."""
         return among(self.units, ["", unit])
 
-    def mark(self, style: Style, known: Mark | None, known_commas: bool) -> Mark | None:
+    def has(self, sign: str) -> bool:
+        return bool(flags(pc.match_substring(self.digits, sign)).any())
+
+    def mark(self, style: Style, known: Mark | None, known_grouped: bool) -> Mark | None:
         """The decimal mark: by these cells, else by the table, else as `known` from training."""
         points, commas = (self.point & ~self.comma).sum(), (self.comma & ~self.point).sum()
         if points or commas:
@@ -110,9 +113,9 @@ class Numbers:
         doubtful = matches(self.digits, r"\d+[.,]\d+")
         if not doubtful.any():
             return None
-        if style.mark or (known and (known_commas or not self.has_commas)):
+        if style.mark or (known and (known_grouped or not self.has(OTHER[known]))):
             return style.mark or known
-        if style.plain and not self.has_commas:
+        if style.plain and not self.has(","):
             return "."
         raise Ambiguous(
             int(doubtful.argmax()),

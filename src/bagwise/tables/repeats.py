@@ -27,16 +27,11 @@ def find_repeats(columns: Sequence[np.ndarray]) -> Repeats:
     groups, patterns = pd.factorize(total)
     count = len(total) - len(patterns)
 
-    def exceeds(chance: float) -> bool:
-        return bool(count > 1.5 * chance + 3 * np.sqrt(chance) + 2)
-
-    few_discrete = len(patterns) < FEW_PATTERNS and not any(map(has_fractions, columns))
-    beyond = (
-        exceeds(0)
-        and not few_discrete
-        and exceeds(_if_independent(columns))
-        and exceeds(_by_neighbours(columns, total))
+    beyond = _exceeds(count, 0) and _exceeds(
+        int((np.bincount(groups) > 1).sum()), _by_neighbours(columns, total)
     )
+    if beyond and not any(map(has_fractions, columns)):
+        beyond = len(patterns) >= FEW_PATTERNS and _exceeds(count, _if_independent(columns))
     return Repeats(groups.astype(np.int64), count, beyond)
 
 
@@ -62,6 +57,10 @@ def group_labels(column: Column, rows: np.ndarray, copies: np.ndarray | None) ->
     return pd.factorize(labels)[0].astype(np.int64)
 
 
+def _exceeds(count: int, chance: float) -> bool:
+    return bool(count > 1.5 * chance + 3 * np.sqrt(chance) + 2)
+
+
 def _if_independent(columns: Sequence[np.ndarray]) -> int:
     """How many rows still repeat once each column is shuffled on its own."""
     rng = np.random.default_rng(0)
@@ -72,25 +71,25 @@ def _if_independent(columns: Sequence[np.ndarray]) -> int:
 
 
 def _by_neighbours(columns: Sequence[np.ndarray], total: np.ndarray) -> float:
-    """The repeats to expect from the pairs of rows that differ in one column only.
+    """How many distinct rows to expect twice, from their neighbours that differ in one column.
 
-    Shuffling underrates chance when columns are related. But rows that meet by chance also
-    miss each other narrowly, while copies do not: for each pair that differs just in column j,
-    about p / (1 - p) pairs agree there too, p being the chance that two of its cells are equal.
+    Rows that meet by chance also miss each other narrowly, while copies do not: for each row
+    that differs from this one just in column j, about p / (1 - p) agree there too, p being the
+    chance that two of the column's cells are equal. This holds for related columns as well.
     """
     first = np.unique(total, return_index=True)[1]
-    expected = 0.0
+    twins = np.zeros(len(first))
     for j, column in enumerate(columns):
         hashes = _hashes(column[first], j)
-        if near := _equal_pairs(total[first] - hashes):
-            p = min(_equal_pairs(hashes) / (len(first) * (len(first) - 1) / 2), 0.5)
-            expected += near * p / (1 - p)
-    return expected
+        if (near := _others_equal(total[first] - hashes)).any():
+            p = min(_others_equal(hashes).mean() / (len(first) - 1), 0.5)
+            twins += near * p / (1 - p)
+    return float(-np.expm1(-twins).sum())
 
 
-def _equal_pairs(hashes: np.ndarray) -> float:
-    sizes = np.unique(hashes, return_counts=True)[1]
-    return float((sizes * (sizes - 1)).sum() / 2)
+def _others_equal(hashes: np.ndarray) -> np.ndarray:
+    codes = pd.factorize(hashes)[0]
+    return np.bincount(codes)[codes] - 1
 
 
 def _hashes(column: np.ndarray, j: int) -> np.ndarray:

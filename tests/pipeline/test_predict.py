@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bagwise import BagwiseError, load
+from bagwise.cli import main
+from bagwise.pipeline import paths, predict, prepare
+
+
+def test_amounts_come_with_the_best_model_s_interval(study, tmp_path, capsys):
+    table = study.table()
+    best = study.write(table).evaluate().best
+    new = table[:5].assign(prediction="mine", note="=1+1", code="007")
+    new.loc[0, "kind"] = "violet"
+    new[new.columns[::-1]].to_csv("new.csv", index=False)
+    main_returns("predict", "new.csv")
+
+    out = pd.read_csv("new-predictions.csv", dtype={"code": str})
+    model, X = load(paths.model_file(best)), prepare.load().X[:5].copy()
+    X.loc[0, "kind"] = np.nan
+    np.testing.assert_allclose(out.prediction, model.predict(X))
+    np.testing.assert_allclose(out.iloc[:, -2:], model.predict_interval(X, level=0.9))
+    assert out.loc[0, ["prediction_2", "note", "code"]].tolist() == ["mine", "'=1+1", "007"]
+    assert "'kind' has 1 cell with a category not seen in training" in capsys.readouterr().out
+
+    answers = predict.Predictor(model, prepare.load_recipe(), 0.9).predict(new[::-1])
+    np.testing.assert_allclose(answers.loc[new.index], out[answers.columns])
+
+    before = (tmp_path / "new.csv").read_bytes()
+    for arguments, message in [
+        ({"out": tmp_path / "new.csv"}, "would replace your data"),
+        ({"out": paths.RAW / "table.csv"}, "would replace your data"),
+        ({"model": "forrest"}, "The models are 'tree', 'forest'"),
+        ({"settings": ["shet=1"]}, "shet"),
+    ]:
+        with pytest.raises(BagwiseError, match=message):
+            predict.run(tmp_path / "new.csv", **arguments)
+    assert (tmp_path / "new.csv").read_bytes() == before
+
+
+def test_classes_come_with_shares_and_a_set_in_the_file_s_own_style(study, tmp_path):
+    study.write(study.table(classes=3)).evaluate()
+    new = tmp_path / "new.csv"
+    new.write_text("signal;noise;kind\n1,234;;red\n-1,234;;blue\n")
+    with pytest.raises(BagwiseError, match="--set decimal="):
+        predict.run(new)
+    main_returns("predict", "new.csv", "--model", "forest", "--set", "decimal=,", "--out", "o.csv")
+
+    out = pd.read_csv("o.csv", sep=";", decimal=",")
+    model = load(paths.model_file("forest"))
+    X = pd.DataFrame({"signal": [1.234, -1.234], "noise": np.nan, "kind": ["red", "blue"]})
+    assert out.prediction.tolist() == ["c", "a"]
+    np.testing.assert_allclose(out[["share_a", "share_b", "share_c"]], model.predict_proba(X))
+    sets = [" | ".join(model.classes_[row]) for row in model.predict_set(X, level=0.9)]
+    assert out.prediction_set.tolist() == sets
+
+    predictor = predict.Predictor(model, prepare.load_recipe(), 0.9)
+    assert list(predictor.predict(X[:0])) == list(out)[3:]
+
+
+def main_returns(*arguments):
+    with pytest.raises(SystemExit) as exit:
+        main(list(arguments))
+    assert exit.value.code == 0

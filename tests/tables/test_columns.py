@@ -1,0 +1,160 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bagwise import BagwiseError
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "12,345", "7"], [1234.5, 12345, 7]),
+        (["1.234,5", "12.345", "0,5"], [1234.5, 12345, 0.5]),
+        (["1\u00a0234,5", "12 345"], [1234.5, 12345]),
+        (["1'234.5", "12,34,567"], [1234.5, 1234567]),
+        (["0,123", "1,234"], [0.123, 1.234]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["(5)", "6-", "−7", "+8", "１２"], [-5, -6, -7, 8, 12]),
+        (["$1,200.50", "-$3", "($4)", "$-5", "6"], [1200.5, -3, -4, -5, 6]),
+        (["1,5 €", "(2 €)"], [1.5, -2]),
+        (["15%", "2.5 %", "0.5"], [0.15, 0.025, 0.5]),
+        ([f"{i} kg" for i in range(12)], range(12)),
+        (["1", "NA", "?", "-", "None", "", "n/a", "#N/A"], [1] + [np.nan] * 7),
+        (["18:30", "6:15 pm", "12:00 AM", "06.45.00"], [18.5, 18.25, 0, 6.75]),
+    ],
+)
+def test_numbers_as_people_write_them(column, cells, values):
+    np.testing.assert_array_equal(column(cells), values)
+
+
+@settings(max_examples=60)
+@given(
+    cents=st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5),
+    marks=st.sampled_from([(".", ","), (",", "."), (",", " "), (".", "'"), (",", ""), (".", "")]),
+    negative=st.sampled_from(["-{}", "({})", "{}-", "−{}"]),
+    separator=st.sampled_from(",;\t"),
+)
+def test_amounts_in_any_convention_are_read_back(column, cents, marks, negative, separator):
+    def written(amount):
+        text = f"{abs(amount) / 100:,.2f}".translate(dict(zip(b".,", marks, strict=True)))
+        return negative.format(text) if amount < 0 else text
+
+    assert column(map(written, cents), separator=separator).tolist() == [c / 100 for c in cents]
+
+
+@pytest.mark.parametrize(("cell", "separator"), [("1,234", ","), ("1,234", ";"), ("1.234", ";")])
+def test_decimals_or_thousands_is_asked_not_guessed(column, cell, separator):
+    with pytest.raises(BagwiseError, match=rf"line 3, column 'x': '{cell}'.*data\.decimal"):
+        column(["5", cell], separator=separator)
+    as_decimal, other = cell[1], {".": ",", ",": "."}[cell[1]]
+    assert column(["5", cell], separator=separator, decimal=as_decimal)[1] == 1.234
+    assert column(["5", cell], separator=separator, decimal=other)[1] == 1234
+
+
+@pytest.mark.parametrize("bad", ["about 5", "14.6 9", "5 kg", "1,5", "10²", "<0.1", "1.2.3"])
+@pytest.mark.parametrize("n_good", [3, 3000])
+def test_one_bad_cell_is_named_and_never_makes_a_category(column, bad, n_good):
+    cells = [*(f"{i}.5" for i in range(n_good)), "", bad, "1.5"]
+    with pytest.raises(BagwiseError, match=f"line {n_good + 3}, column 'x': '{bad}' is not a num"):
+        column(cells)
+    assert column(cells, missing=[bad]).isna().sum() == 2
+
+
+def test_a_frequent_word_among_measurements_is_named_too(column):
+    with pytest.raises(BagwiseError, match="'unknown' is not a number"):
+        column([*range(30), *["unknown"] * 40])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["2", "3", "4", "5more"], ["3G", "4G", "5G"], ["NA", "None", "x"], ["1.2.10", "1.3.11"]],
+)
+def test_text_stays_levels(column, levels):
+    assert column(levels * 4).tolist() == levels * 4
+
+
+def test_declared_markers_match_by_value_and_by_column(column):
+    assert column(["-200,0", "1,5", "-200"], missing=[-200]).isna().tolist() == [True, False, True]
+    assert column(["0.000", "1"], missing={"X": 0}).isna().tolist() == [True, False]
+    assert column(["0", "1"], missing={"n": 0}).tolist() == [0, 1]
+    assert column(["NA", "EU", "?"], missing="NA").isna().tolist() == [True, False, True]
+
+
+def test_types_overrule_the_likeliest_kind(column):
+    assert column(["007", "1.0", "1"], types={"x": "category"}).tolist() == ["007", "1", "1"]
+
+
+@pytest.mark.parametrize("odd", ["yes", "Yes."])
+def test_near_spellings_are_asked_about(column, odd):
+    cells = ["Yes", "No", odd, "Yes"]
+    with pytest.raises(BagwiseError, match=rf"line 4.*'{odd}' differs from 'Yes'.*letter_case"):
+        column(cells)
+    assert column(cells, letter_case="merge").tolist() == ["Yes", "No", "Yes", "Yes"]
+    assert column(cells, letter_case="keep").tolist() == cells
+
+
+def test_what_only_saving_changed_is_one_level(column):
+    assert column(["TRUE", "true", "ｒｅｄ", "red"]).tolist() == ["true", "true", "red", "red"]
+
+
+DATE_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y"]
+DATE_FORMATS += ["%B %d, %Y", "%A, %d %B %Y", "%Y年%m月%d日"]
+
+
+@settings(max_examples=80)
+@given(
+    moments=st.lists(
+        st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)), max_size=4
+    ),
+    date=st.sampled_from(DATE_FORMATS),
+    clock=st.sampled_from(["", " %H:%M", "T%H:%M:%S", " %I:%M:%S %p", " %H:%M:%S+05:30"]),
+)
+def test_dates_in_any_spelling_agree_with_strptime(column, moments, date, clock):
+    cells = [m.strftime(date + clock) for m in [*moments, datetime.datetime(2024, 1, 31)]]
+    form = (date + clock).replace("+05:30", "%z")
+    expected = pd.to_datetime([datetime.datetime.strptime(c, form) for c in cells], utc=True)
+    assert column(cells).tolist() == expected.tz_localize(None).tolist()
+
+
+@pytest.mark.parametrize(
+    ("cell", "date"),
+    [
+        ("45322", "2024-01-31"),
+        ("20240131", "2024-01-31"),
+        ("1706659200", "2024-01-31"),
+        ("31st Jan 24", "2024-01-31"),
+        ("1/31/99", "1999-01-31"),
+        ("2024-03", "2024-03-01"),
+        ("March 2024", "2024-03-01"),
+    ],
+)
+def test_other_ways_to_write_a_date(column, cell, date):
+    assert column([cell], name="orderDate").tolist() == [pd.Timestamp(date)]
+
+
+def test_a_number_is_a_date_only_under_a_date_s_name(column):
+    assert column(["45322"], name="updates").tolist() == [45322]
+
+
+def test_the_order_of_day_and_month_is_asked_not_guessed(column):
+    cells = ["01/01/2024", "01/02/2024"]
+    with pytest.raises(BagwiseError, match=r"line 3.*'01/02/2024'.*date_order to dmy or mdy"):
+        column(cells)
+    assert column(cells, date_order="dmy")[1] == pd.Timestamp("2024-02-01")
+    assert column(cells, date_order="mdy")[1] == pd.Timestamp("2024-01-02")
+
+
+def test_a_two_digit_year_in_front_is_not_taken_for_a_day(column):
+    days = pd.date_range("2024-01-01", periods=60)
+    assert column(days.strftime("%d/%m/%y")).tolist() == days.tolist()
+    with pytest.raises(BagwiseError, match="date_order to dmy or ymd"):
+        column(days.strftime("%y/%m/%d")[:28])
+
+
+def test_a_day_that_the_calendar_lacks_is_named(column):
+    with pytest.raises(BagwiseError, match=r"line 4.*'2023-02-29' is not a date"):
+        column(["2023-02-27", "2023-02-28", "2023-02-29"])
