@@ -6,6 +6,7 @@ stages:
     deps:
       - data/raw
       - src/bagwise/tables
+      - src/bagwise/ensemble/limits.py
       - src/bagwise/pipeline/data_params.py
       - src/bagwise/pipeline/dataset.py
       - src/bagwise/pipeline/prepare.py

@@ -54,8 +54,8 @@ def test_classes_come_with_shares_and_a_set_in_the_file_s_own_style(study, tmp_p
     sets = [" | ".join(model.classes_[row]) for row in model.predict_set(X, level=0.9)]
     assert out.prediction_set.tolist() == sets
 
-    predictor = predict.Predictor(model, prepare.load_recipe(), 0.9)
-    assert list(predictor.predict(X[:0])) == list(out)[3:]
+    answers = predict.Predictor(model, prepare.load_recipe(), 0.9).predict(X)
+    pd.testing.assert_frame_equal(answers, out.iloc[:, 3:])
 
 
 def main_returns(*arguments):

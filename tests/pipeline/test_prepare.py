@@ -240,6 +240,14 @@ def test_the_stage_stores_what_was_built_and_the_same_bytes_again(study, capsys)
     assert not {b"sklearn", b"numba", b"scipy", b"mlflow"} & set(printed.split())
 
 
+def test_a_file_too_large_for_the_memory_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("bagwise.ensemble.limits.free_memory", lambda: 2**30)
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(2**30)  # sparse, so it takes no room
+    with pytest.raises(BagwiseError, match=r"big\.csv would need about 2\.0 GiB"):
+        build(DataParams(file=str(tmp_path / "big.csv"), target="y"), 0)
+
+
 def test_a_file_that_dvc_does_not_watch_is_refused(study):
     study.write(study.table(), data={"file": "data/raw/../../table.csv"})
     with pytest.raises(BagwiseError, match="outside data/raw"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bagwise.ensemble.limits import check_memory
 from bagwise.errors import BagwiseError
 from bagwise.pipeline.data_params import DataParams
 from bagwise.tables import account, names, read, roles, split, target
@@ -17,6 +18,8 @@ from bagwise.tables.repeats import find_repeats, group_labels
 from bagwise.tables.rows import Selection
 from bagwise.tables.summary import ColumnSummary, DataSummary, Grouping, Task
 from bagwise.tables.time_order import find_time_order
+
+BYTES_PER_BYTE = 2  # the least memory that reading takes, for each byte of a file
 
 
 @dataclass
@@ -114,8 +117,11 @@ class _Table:
 
     def __init__(self, params: DataParams) -> None:
         self.params = params
+        path = Path(params.file)
+        needed = BYTES_PER_BYTE * path.stat().st_size if path.is_file() else 0
+        check_memory(needed, f"Reading {path.name}", "Save a copy with fewer rows or columns.")
         named = not str(params.target).removeprefix("-").isdecimal()
-        self.cells = read.read_cells(Path(params.file), params, [str(params.target)] * named)
+        self.cells = read.read_cells(path, params, [str(params.target)] * named)
         self.target = target.find_target(self.cells, params.target)
         self.columns = read.read_columns(self.cells, params)
         self.group = (

@@ -19,7 +19,6 @@ from bagwise.tables.summary import DataSummary
 if TYPE_CHECKING:
     from bagwise.pipeline.params import Params
 
-SUMMARY = paths.PREPARED / "summary.json"
 RECIPE = paths.PREPARED / "recipe.json"
 TRAIN = paths.PREPARED / "train.arrow"
 TEST = paths.PREPARED / "test.arrow"
@@ -39,7 +38,7 @@ def run(params: "Params") -> None:
     if data.X_test is not None:
         _write_rows(TEST, data.X_test, data.y_test, data.groups_test)
     stored.write(RECIPE, data.recipe)
-    stored.write(SUMMARY, data.summary)  # last, so that its presence vouches for the rest
+    stored.write(paths.SUMMARY, data.summary)  # last, so that its presence vouches for the rest
     print(account.account(data.summary))
 
 
@@ -59,7 +58,7 @@ def load() -> Prepared:
 
 
 def load_summary() -> DataSummary:
-    return stored.read(DataSummary, SUMMARY)
+    return stored.read(DataSummary, paths.SUMMARY)
 
 
 def load_recipe() -> Recipe:

@@ -58,8 +58,8 @@ def month_numbers(text: pa.Array) -> np.ndarray:
 
 def from_numbers(values: np.ndarray) -> np.ndarray:
     """Dates stored as a spreadsheet's day count, as 20240131, or as Unix time; else NaN."""
-    with np.errstate(invalid="ignore"):
-        compact = _midnight(values // 10_000, values // 100 % 100, values % 100)
+    values = np.clip(values, 0, 1e13)
+    compact = _midnight(values // 10_000, values // 100 % 100, values % 100)
     return np.select(
         [
             (values >= 10_000) & (values < 80_000),

@@ -122,6 +122,7 @@ def style_of(cells: Cells, options: ReadOptions) -> Style:
     return Style.of(sample, cells.separator, options.decimal)
 
 
+@np.errstate(all="ignore")
 def _drop_sums(cells: Cells, columns: list[Column]) -> None:
     """Drop a last row that has no label but holds the sums of the rows above."""
     amounts = [c.values for c in columns if c.kind == "number" and not np.isnan(c.values[-1])]
