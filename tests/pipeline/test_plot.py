@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+from bagwise.errors import BagwiseError
 from bagwise.pipeline import params, paths, plot
 from bagwise.report import findings, page
-from bagwise.report.findings import Finding
+from bagwise.report.finding import Finding
 
 FOREST = {"forest": {"method": "forest", "n_estimators": 100}}
 NO_CURVES = {"dependence": 0}
@@ -87,6 +88,8 @@ def test_the_stage_is_light_reproducible_and_leaves_nothing_stale(study, tmp_pat
     assert written() == first
 
     study.set_params(YAML().load(paths.PARAMS) | {"models": {"tree": {"method": "single"}}})
+    with pytest.raises(BagwiseError, match="other models"):
+        study.run("plot")
     results(study)
     study.run("plot")
     assert not {"coefficients-doomed.png", "error-curve.png"} & set(written())
@@ -167,9 +170,9 @@ def test_a_test_set_from_another_source_is_noticed(study, shift, expected):
 
 
 def test_aqi_gives_the_beijing_grade_away_and_no_other_column_does(study, shared_data):
-    table = pd.read_excel(shared_data / "studies/北京市空气质量数据.xlsx", engine="calamine")
-    data = {"target": "质量等级", "forecast": False}
-    study.write(table, data=data, importance=NO_CURVES)
+    data = {"file": "data/raw/beijing.xlsx", "target": "质量等级", "forecast": False}
+    study.write(study.table(), data=data, importance=NO_CURVES)
+    shutil.copyfile(shared_data / "studies/北京市空气质量数据.xlsx", data["file"])
     leak = fired(study)["leak"]
     assert leak.change == {"data": {"exclude": ["AQI"]}}
     assert "leak" not in fired(follow(study, leak))

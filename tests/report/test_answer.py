@@ -31,6 +31,8 @@ def test_a_lead_is_real_only_over_models_that_are_clearly_behind(make_study):
     lead = answer.points(study)["Is its lead real?"]
     assert "over “tree” could be chance" in lead
     assert "clearly ahead of “bagging”" in lead
+    study.evaluation.differences[1].error = Estimate(value=0, lower=0, upper=0)
+    assert answer.points(study)["Is its lead real?"].startswith("It ties with “tree”")
     assert "Is its lead real?" not in answer.points(make_study(models=["tree"]))
 
 

@@ -116,9 +116,15 @@ def test_time_order_compares_in_the_targets_units(make_study, make_scores):
     study = make_study(timed=True)
     study.best.scores["last_fifth"] = make_scores(0.81, [])
     (panel,) = score_figures.time_order(study)
-    past, future = (line.get_xdata()[-1] for line in panel.axes.lines)
+    past, future = (lines(panel)[label].get_xdata()[-1] for label, _ in panel.keys)
     assert (past, future) == pytest.approx((40 * 0.2**0.5, 36))
     assert not list(score_figures.time_order(make_study()))
+
+
+def test_an_input_that_the_model_ignores_gets_no_dependence_figure(make_study):
+    study = make_study()
+    study.explanation.models["forest"].dependence[0].mean = [[7.0]] * 3
+    assert [panel.title for panel in input_figures.dependence(study)] == ["b"]
 
 
 def test_a_date_is_labelled_with_dates(make_study):

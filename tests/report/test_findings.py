@@ -3,7 +3,7 @@
 import pytest
 
 from bagwise.report import findings
-from bagwise.report.findings import Finding
+from bagwise.report.finding import Finding
 from bagwise.report.results import CorrelatedPair, Coverage, Estimate, SingleColumn, Sufficiency
 
 
@@ -13,7 +13,7 @@ from bagwise.report.results import CorrelatedPair, Coverage, Estimate, SingleCol
 def test_a_sound_study_has_no_findings(make_study, shape):
     found, clear = findings.review(make_study(**shape))
     assert found == []
-    assert len(clear) >= 5
+    assert "The best model clearly beats" in clear[1]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,8 @@ def test_too_few_members_raises_the_key_that_limits_them(make_study):
         "bagging": {"n_estimators": 340},
         "forest": {"max_estimators": 340},
     }
+    study.best.scores["oob"].metrics["error"] = Estimate(value=0, lower=0, upper=0.01)
+    assert list(findings.members(study).change["models"]) == ["bagging"]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +124,7 @@ def test_too_few_members_raises_the_key_that_limits_them(make_study):
     [
         ("test", 2000, 0.8, True),
         ("test", 30, 0.8, False),
+        ("oob", 2000, 0.8, False),
         ("test", 10**6, 0.89, False),
         ("last_fifth", 2000, 0.8, False),
     ],

@@ -1,5 +1,6 @@
 """The plot stage: draw the figures and write the report, from stored results alone."""
 
+from bagwise.errors import BagwiseError
 from bagwise.pipeline import paths, stored
 from bagwise.pipeline.params import WATCHED, Params
 from bagwise.report import figures, page
@@ -22,10 +23,15 @@ def run(params: Params) -> None:
 
 
 def load_study(params: Params) -> Study:
+    evaluation, explanation = stored.load_evaluation(), stored.load_explanation()
+    if not params.models.keys() == evaluation.models.keys() == explanation.models.keys():
+        raise BagwiseError(
+            f"The results are for other models than {paths.PARAMS} names. Run `dvc repro`."
+        )
     return Study(
         data=stored.read(DataSummary, paths.SUMMARY),
-        evaluation=stored.load_evaluation(),
-        explanation=stored.load_explanation(),
+        evaluation=evaluation,
+        explanation=explanation,
         params=params.model_dump(include={"seed", "data", "models", *WATCHED}, exclude_unset=True),
         top=min(params.plot.top, MOST_FIGURE_ROWS),
     )

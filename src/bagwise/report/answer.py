@@ -85,10 +85,11 @@ def _lead(study: Study) -> str:
         return ""
     if close := [quoted(other.model) for other in others if not other.is_clear]:
         ahead = [quoted(other.model) for other in others if other.is_clear]
-        return (
-            f"Its lead over {words.listing(close)} could be chance, so you may as well pick the "
-            "simpler or faster model."
-        ) + f" It is clearly ahead of {words.listing(ahead)}." * bool(ahead)
+        lead = f"Its lead over {words.listing(close)} could be chance"
+        if not any(other.error.value for other in others if not other.is_clear):
+            lead = f"It ties with {words.listing(close)}"
+        rest = f" It is clearly ahead of {words.listing(ahead)}." if ahead else ""
+        return f"{lead}, so you may as well pick the simpler or faster model.{rest}"
     return (
         f"Yes. Compared row by row, it beats the runner-up, {quoted(others[0].model)}, "
         "by more than chance explains."

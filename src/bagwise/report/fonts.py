@@ -37,8 +37,8 @@ def wrap(text: str, inches: float, size: float, lines: int = 2) -> list[str]:
             head = "" if done else rest[: _fitting(rest, half, size)]
             tail = _fitting(rest[::-1], 2 * half - width(head, size), size)
             return [*done, f"{head}…{rest[-tail:]}"]
-        gap = max(rest.rfind(" ", 0, fit + 1), rest.rfind("_", 0, fit) + 1)
-        cut = gap if gap > fit / 2 else fit
+        gaps = rest.rfind(" ", 0, fit + 1), rest.rfind("_", 0, fit) + 1
+        cut = next((gap for gap in gaps if gap > fit / 2), fit)
         done.append(rest[:cut])
         rest = rest[cut:].lstrip()
     return [*done, rest]

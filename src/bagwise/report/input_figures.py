@@ -46,7 +46,7 @@ def importance(study: Study) -> Iterator[Panel]:
     panel = Panel(
         "importance-impurity",
         "What the trees split on",
-        "Decrease in impurity from each input, on training rows.",
+        "Each input's share of the decrease in impurity, on training rows.",
     )
     panel.caption = (
         "The usual measure, shown for comparison. It flatters inputs with many distinct values, "
@@ -64,13 +64,15 @@ def importance(study: Study) -> Iterator[Panel]:
 
 
 def _bars(panel: Panel, study: Study, tables: dict[str, Table], measure: str) -> Iterator[Panel]:
-    """`tables` lead with the model that orders the rows. Those without the measure are left out."""
+    """The first of `tables` orders the rows. Those without the measure are left out."""
     tables = {name: table for name, table in tables.items() if np.isfinite(table[measure]).any()}
     if not tables:
         return
     leader = next(iter(tables.values()))
-    order = np.argsort(-np.array(leader[measure]), kind="stable")[: study.top]
-    columns = [leader["column"][row] for row in order]
+    by_name = [
+        dict(zip(t["column"], np.nan_to_num(t[measure]), strict=True)) for t in tables.values()
+    ]
+    columns = sorted(leader["column"], key=lambda c: [-each[c] for each in by_name])[: study.top]
     series = []
     for shade, name in enumerate(study.evaluation.models):
         if table := tables.get(name):
@@ -79,13 +81,15 @@ def _bars(panel: Panel, study: Study, tables: dict[str, Table], measure: str) ->
             whiskers = (values - 2 * se, values + 2 * se) if measure == "permutation" else ()
             series.append(Series(name, shade, values, *whiskers))
     panel.rows(columns, series, bars=True)
+    panel.percent = "" if measure == "permutation" else "x"
     panel.note += _top_of(len(columns), len(leader["column"]))
     yield panel
 
 
 def dependence(study: Study) -> Iterator[Panel]:
     """The best model's partial dependence, on one scale so that the effects can be compared."""
-    curves = [c for c in study.explanation.models[study.evaluation.best].dependence if c.values]
+    curves = study.explanation.models[study.evaluation.best].dependence
+    curves = [curve for curve in curves if any(mean != curve.mean[0] for mean in curve.mean)]
     classes, drawn = study.evaluation.classes, []
     dates = {column.name for column in study.data.columns if column.kind == "date"}
     for rank, curve in enumerate(curves, 1):
@@ -130,6 +134,9 @@ def _outputs(means: np.ndarray) -> list[int]:
 
 def coefficients(study: Study) -> Iterator[Panel]:
     """Each term has its own units, so the figure measures all of them in standard errors."""
+    classes, raised = study.evaluation.classes, "the prediction"
+    if classes:
+        raised = f"the chance of {words.quoted(classes[1]) if len(classes) == 2 else 'its class'}"
     for shade, (name, model) in enumerate(study.evaluation.models.items()):
         if not (model.ensemble and (table := model.ensemble.coefficients)):
             continue
@@ -144,15 +151,16 @@ def coefficients(study: Study) -> Iterator[Panel]:
         panel.rows([table["term"][row] for row in shown], [Series("", shade, *scaled)])
         panel.level(0, upright=True)
         panel.caption = (
-            "Right of the dashed line an input raises the prediction, and left of it lowers it. "
+            f"Right of the dashed line an input raises {raised}, and left of it lowers it. "
             "Where the interval crosses the line, the direction is not established."
         )
         yield panel
 
 
 def _clearest_terms(table: Table) -> list[int]:
-    """The rows of terms that have a standard error, furthest from zero first."""
+    """The rows of slopes that have a standard error, furthest from zero first."""
     rows = [row for row, se in enumerate(table["se"]) if se > 0]
+    rows = [row for row in rows if not table["term"][row].endswith("(intercept)")]
     return sorted(rows, key=lambda row: -abs(table["coefficient"][row]) / table["se"][row])
 
 

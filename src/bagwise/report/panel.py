@@ -120,6 +120,9 @@ class Panel:
         self.axes.set_ylim(len(labels) - 0.5, -0.5)
         if bars:
             self.level(0, upright=True, linestyle="-", linewidth=0.8)
+        elif len(series) > 1:
+            for row in range(1, len(labels)):
+                self.level(row - 0.5, color=PALE, linestyle="-", linewidth=0.8)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         """Write at (x, y): inches from the top left corner, unless a `transform` is given."""

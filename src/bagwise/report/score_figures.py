@@ -107,18 +107,21 @@ def calibration(study: Study) -> Iterator[Panel]:
 
 def coverage(study: Study) -> Iterator[Panel]:
     models = study.evaluation.models
-    checks: dict[str, dict[str, float]] = {}
-    for name, model in models.items():
+    checks: dict[str, np.ndarray] = {}  # each model's share, between its whiskers' ends
+    for row, model in enumerate(models.values()):
         for check in model.coverage:
-            checks.setdefault(check_name(check), {})[name] = check.covered
+            shares = checks.setdefault(check_name(check), np.full((3, len(models)), np.nan))
+            shares[:, row] = check.covered + study.coverage_error(check) * np.array([0, -2, 2])
     if not checks:
         return
     kind = "intervals" if study.is_regression else "sets"
-    note = f"Share of rows whose true value was inside the {kind[:-1]}."
+    note = (
+        f"Share of rows whose true value was inside the {kind[:-1]}. Whiskers: the play of chance."
+    )
     panel = Panel("coverage", f"Do the {kind} keep their promise?", note)
     series = [
-        Series(label, shade, [covered.get(name, np.nan) for name in models])
-        for shade, (label, covered) in zip(SOURCE_SHADES, checks.items(), strict=False)
+        Series(label, shade, *shares.clip(0, 1))
+        for shade, (label, shares) in zip(SOURCE_SHADES, checks.items(), strict=False)
     ]
     panel.rows(list(models), series)
     level = study.evaluation.level

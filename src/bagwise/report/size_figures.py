@@ -15,8 +15,8 @@ SETTLED = 30  # the first 1/30 of a curve may run off the top, so that the rest 
 def error_curve(study: Study) -> Iterator[Panel]:
     if not study.ensembles:
         return
-    measure = "1 − R²" if study.is_regression else "Share of wrong answers"
-    note = f"{measure} on held-out rows; lower is better."
+    measure = "Unexplained variation (1 − R²)" if study.is_regression else "Wrong answers"
+    note = f"{measure} on out-of-bag rows."
     panel = Panel("error-curve", "Error as members are added", note, "Members")
     panel.percent, panel.whole, panel.height = "" if study.is_regression else "y", "x", 2.4
     framed: list[float] = []
@@ -26,16 +26,23 @@ def error_curve(study: Study) -> Iterator[Panel]:
             variance, errors = ensemble.textbook_variance, ensemble.curve["error"]
             if math.isfinite(variance):
                 name += f": textbook variance {words.number(variance)} (depends on the seed)"
-            marker = "o" if model.members == 1 else ""
-            panel.line(ensemble.curve["size"], errors, name, color=colour, marker=marker)
+            panel.line(ensemble.curve["size"], errors, name, color=colour)
+            panel.line(
+                model.members,
+                errors[-1],
+                zorder=3,
+                markeredgecolor="white",
+                markersize=7,
+                **look(shade),
+            )
             framed += errors[len(errors) // SETTLED :]
         else:
             framed.append(error := model.scores["cv"].error.value)
             panel.level(error, f"{name}: one learner, cross-validated", color=colour, linewidth=1.5)
     _frame(panel, framed)
     panel.caption = (
-        "Each row is predicted only by the members that never saw it. Once a curve is flat, more "
-        "members cost time and gain nothing."
+        "Lower is better. Each row is predicted only by the members that never saw it. Once a "
+        "curve is flat, more members cost time and gain nothing."
     )
     yield panel
 
@@ -83,7 +90,8 @@ def variance_law(study: Study) -> Iterator[Panel]:
     panel.axes.set_ylim(bottom=0)
     panel.caption = (
         "How much a prediction would move if you had collected other rows. Members err alike to "
-        "the degree ρ, so averaging stops at a floor. More rows or simpler members lower the floor."
+        "the degree ρ, so averaging stops at a floor. "
+        "The dots come from a few fits, so they scatter; evaluate.variance_repeats adds more."
     )
     yield panel
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from bagwise.report import words
 from bagwise.report.results import (
     ClassDiagnostics,
+    Coverage,
     Ensemble,
     Estimate,
     Evaluation,
@@ -80,6 +81,10 @@ class Study:
         """Whether `first` is higher than chance explains, and by enough to matter."""
         chance = math.hypot(first.value - first.lower, second.upper - second.value)
         return first.value - second.value > max(chance, MATTERS * second.value)
+
+    def coverage_error(self, check: Coverage) -> float:
+        """The standard error of a coverage, from the luck of both sizing and counting."""
+        return math.sqrt(2 * self.evaluation.level * (1 - self.evaluation.level) / check.rows)
 
     def class_results(self) -> list[ClassResult]:
         if not isinstance(diagnostics := self.best.diagnostics, ClassDiagnostics):

@@ -11,7 +11,7 @@ def number(value: float, digits: int = 3) -> str:
     """At least `digits` significant digits, in whatever units the value has."""
     if not math.isfinite(value):
         return UNKNOWN if math.isnan(value) else "unbounded"
-    if not 1e-4 <= abs(value) < 1e12:
+    if not 1e-4 <= abs(value) < 1e10:
         return f"{value + 0:.{digits}g}"
     exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
     return f"{value:,.{max(0, digits - 1 - exponent)}f}"

@@ -1,0 +1,137 @@
+"""Checks on the scores: whether they are good, and whether they will hold."""
+
+import math
+
+from bagwise.report import words
+from bagwise.report.answer import guess, likely
+from bagwise.report.finding import Finding, Outcome
+from bagwise.report.results import SOURCE_NAMES, Scores
+from bagwise.report.study import Study, own_source
+from bagwise.report.words import quoted
+
+FLAWLESS = 0.002  # of the baseline's error: a share of so little is not worth more members
+SHORTFALL = 0.03  # of coverage, below which a gap is not worth acting on
+
+
+def baseline(study: Study) -> Outcome:
+    if study.beats_guessing:
+        return f"The best model clearly beats {guess(study)}."
+    scores = study.best.headline
+    miss, guessed = study.miss(scores.metrics), study.miss(scores.baseline)
+    evidence = (
+        f"The best model's {study.miss_name} is {study.show(miss.value)} "
+        f"(95% interval {likely(study, miss)}), and {guess(study)} gives "
+        f"{study.show(guessed.value)}. "
+        + ("The gap could be chance." if miss.value < guessed.value else "The model gains nothing.")
+    )
+    advice = (
+        "Do not rely on these predictions. Check that the target is the column you meant, then "
+        "look for more telling inputs or more rows."
+    )
+    if (auc := scores.metrics.get("auc")) and auc.lower > 0.5:
+        advice = (
+            f"It does tell likelier rows from less likely ones (AUC {auc.value:.2f}, where 0.5 is "
+            "chance). Use its stated chances to rank rows, not its predicted class."
+        )
+    return Finding("No better than guessing", evidence, advice, serious=True)
+
+
+def time_order(study: Study) -> Outcome:
+    if not (later := study.best.scores.get("last_fifth")):
+        return None
+    source = own_source(study.best)
+    past, future = study.miss(study.best.scores[source].metrics), study.miss(later.metrics)
+    if not study.is_worse(future, past):
+        return "The latest rows are not clearly harder to predict than earlier ones."
+    title = "Predicting later rows is harder than filling in the past"
+    evidence = (
+        f"The rows are in time order. The {SOURCE_NAMES[source]} {study.miss_name} is "
+        f"{study.show(past.value)}, but on the last fifth, after training on the rest, it is "
+        f"{study.show(future.value)} (95% interval {likely(study, future)})."
+    )
+    if study.data.forecast:
+        advice = (
+            f"Expect {study.show(future.value)} on new rows; the answer above already uses it. "
+            "Retrain as new rows arrive."
+        )
+        return Finding(title, evidence, advice)
+    advice = (
+        "The answer above holds only within the period of the file. If you will predict later "
+        "rows, let the last fifth pick the model and size its intervals."
+    )
+    return Finding(title, evidence, advice, {"data": {"forecast": True}}, serious=True)
+
+
+def test_set(study: Study) -> Outcome:
+    if not (test := study.best.scores.get("test")):
+        return None
+    tested, expected = study.miss(test.metrics), study.miss(study.best.headline.metrics)
+    if not (study.differs_on_test and tested.value > expected.value):
+        return "The test set is not clearly harder than the training rows."
+    return Finding(
+        "The test set is harder than the training rows suggest",
+        f"The {study.miss_name} is {study.show(tested.value)} on the test set (95% interval "
+        f"{likely(study, tested)}), against {study.show(expected.value)} on held-out "
+        "training rows.",
+        "Expect the test figure on rows like these. Check whether the two sets differ in source, "
+        "period or units. If several training rows come from one customer, patient or site, name "
+        "that column in data.groups.",
+        serious=True,
+    )
+
+
+def coverage(study: Study) -> Outcome:
+    level, kind = study.evaluation.level, "intervals" if study.is_regression else "sets"
+    # A random half of the training rows can fall short only by chance, so it is no test.
+    sources = {"test", "last_fifth"} if study.data.forecast else {"test"}
+    saved = [c for c in study.best.coverage if c.calibrated_on == study.best.decided_by]
+    if not (checks := [check for check in saved if check.source in sources]):
+        return None
+    for check in checks:
+        if level - check.covered > max(SHORTFALL, 3 * study.coverage_error(check)):
+            return Finding(
+                f"The prediction {kind} are too narrow",
+                f"They should hold the true value for {100 * level:g}% of rows, but did for "
+                f"{words.percent(check.covered)} of {words.count(check.rows, 'row')} "
+                f"({SOURCE_NAMES[check.source]}).",
+                "Those rows differ from the ones that sized them. Train on rows more like those "
+                "you will predict, or raise evaluate.level for a margin.",
+            )
+    return f"Prediction {kind} do not fall clearly short of their {100 * level:g}% promise."
+
+
+def members(study: Study) -> Outcome:
+    short = {
+        name: ensemble.sufficiency
+        for name, ensemble in study.ensembles.items()
+        if not (
+            ensemble.sufficiency.enough or _flawless(study.evaluation.models[name].scores["oob"])
+        )
+    }
+    if not short:
+        return "More members would gain next to nothing." if study.ensembles else None
+    evidence, change = [], {}
+    for name, sufficiency in short.items():
+        model = study.evaluation.models[name]
+        gain = "too few to tell what more would gain"
+        if math.isfinite(sufficiency.excess):
+            share = sufficiency.excess / (1 + sufficiency.excess)
+            gain = f"and more could lower its loss by up to {words.percent(share)}"
+        evidence.append(f"{quoted(name)} has {words.count(model.members, 'member')}, {gain}.")
+        key = "max_estimators" if model.params["n_estimators"] == "auto" else "n_estimators"
+        change[name] = {key: _rounded_up(1.1 * sufficiency.needed)}  # `needed` is an estimate
+    return Finding(
+        "The error curve is not yet flat",
+        " ".join(evidence),
+        "Add members. They cost time and cannot make a model overfit.",
+        {"models": change},
+    )
+
+
+def _flawless(scores: Scores) -> bool:
+    return scores.error.value <= FLAWLESS * scores.baseline["error"].value
+
+
+def _rounded_up(size: float) -> int:
+    step = 10 ** max(1, int(math.log10(size)) - 1)
+    return math.ceil(size / step) * step
