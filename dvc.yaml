@@ -75,8 +75,16 @@ stages:
       - data/prepared
       - reports/evaluation.json
       - reports/explanation.json
+      - src/bagwise/errors.py
       - src/bagwise/report
+      - src/bagwise/tables/options.py
+      - src/bagwise/tables/summary.py
+      - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/params.py
+      - src/bagwise/pipeline/paths.py
       - src/bagwise/pipeline/plot.py
+      - src/bagwise/pipeline/stored.py
     params:  # the report lists every param that shaped it
       - seed
       - data
