@@ -1,0 +1,83 @@
+"""How kernels are compiled, and where the machine code is kept.
+
+Numba's own cache notices edits only in the file that defines a function, and is tied to that
+file's folder. Ours is keyed on the text of every kernel source, so an edit never meets stale code
+and every copy of the same source (a clone, an experiment's workspace) shares one compilation.
+"""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching
+from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they run without reference counting (`_nrt`).
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def inlined(function: Function) -> Function:
+    """Compile a step of a kernel. Only compiled code can call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+@cache
+def _cache_folder() -> Path:
+    digest = hashlib.sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    root = numba.config.CACHE_DIR or user_cache_dir("bagwise", appauthor=False)
+    return Path(root, f"kernels-{digest.hexdigest()[:16]}")
+
+
+@cache
+def _announce() -> None:
+    print("bagwise: compiling the tree engine, once for this install ...", file=sys.stderr)
+
+
+class _Locator(caching.InTreeCacheLocator):
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+    def get_cache_path(self) -> str:
+        return str(_cache_folder())
+
+
+class _Store(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _KernelCache(caching.FunctionCache):
+    _impl_class = _Store
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # all that cached code needs; Numba would load far more
+        with suppress(OSError):
+            if compiled := self._load_overload(sig, target_context):
+                return compiled
+        _announce()
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        from filelock import FileLock
+
+        # A read-only or full disk costs only the cache. The lock keeps two processes from giving
+        # one file name to two signatures.
+        with suppress(OSError), FileLock(_cache_folder() / "lock"):
+            self._save_overload(sig, data)
