@@ -1,0 +1,80 @@
+"""The container of a saved model: a zip file whose bytes depend only on its content."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bagwise.errors import BagwiseError
+
+FORMAT = 1
+_MANIFEST, _DIGEST = "manifest.json", "sha256"
+
+
+def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Each array is an entry of raw little-endian bytes. The file appears whole or not at all."""
+    layout = {
+        name: [array.dtype.newbyteorder("<").str, array.shape] for name, array in arrays.items()
+    }
+    text = json.dumps({"format": FORMAT, **manifest, "arrays": layout}).encode()
+    digest = hashlib.sha256(text)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with zipfile.ZipFile(partial, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+            for name, array in arrays.items():
+                data = np.ascontiguousarray(array, layout[name][0]).reshape(-1).view(np.uint8).data
+                digest.update(data)
+                archive.writestr(zipfile.ZipInfo(name), data)
+            archive.writestr(zipfile.ZipInfo(_DIGEST), digest.hexdigest())
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with zipfile.ZipFile(path) as archive:
+        text = archive.read(_MANIFEST)
+        manifest, digest, arrays = json.loads(text), hashlib.sha256(text), {}
+        if manifest["format"] > FORMAT:
+            raise BagwiseError(
+                f"{path} has format {manifest['format']} and this bagwise reads up to format "
+                f"{FORMAT}. Upgrade bagwise."
+            )
+        for name, (dtype, shape) in manifest["arrays"].items():
+            data = np.empty(archive.getinfo(name).file_size, np.uint8)
+            with archive.open(name) as entry:
+                for start in range(0, len(data), 2**24):
+                    data[start : start + 2**24] = np.frombuffer(entry.read(2**24), np.uint8)
+            digest.update(data.data)
+            arrays[name] = data.view(np.dtype(dtype)).reshape(shape)  # a view cannot hold objects
+        require(archive.read(_DIGEST).decode() == digest.hexdigest(), "its checksum does not match")
+    return manifest, arrays
+
+
+def require(condition: Any, failure: str) -> None:
+    if not condition:
+        raise ValueError(failure)
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise BagwiseError(f"There is no model file at {path}.")
+    try:
+        yield
+    except (BagwiseError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # damaged bytes can trip any parser in any way
+        raise BagwiseError(
+            f"{path} is damaged or is not a bagwise model ({error}). Restore it or fit again."
+        ) from None

@@ -1,0 +1,174 @@
+"""A fitted ensemble's members with their bags and weights: fitting more, and hearing them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
+from bagwise.ensemble.limits import check_members_fit
+from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss, losses
+from bagwise.ensemble.parallel import member_batches, on_threads, spread, stretches, with_progress
+from bagwise.ensemble.voting import Tally, Votes, join_votes
+from bagwise.trees.tally import Answers
+
+Result = TypeVar("Result")
+
+_ANSWERS_PER_BLOCK = 2**21  # members x rows held at once by one thread
+_ANSWERS_WORTH_A_THREAD = 2**14
+
+
+class Effort(NamedTuple):
+    """How work is run. No result depends on it."""
+
+    n_jobs: int | None
+    verbose: int
+
+
+class Recipe(NamedTuple):
+    """Everything but its seeds that a member is made from."""
+
+    maker: Maker
+    bags: Bags
+    n_columns: int  # per member
+    columns_repeat: bool
+    weighted: bool
+
+
+@dataclass(frozen=True)
+class Committee:
+    members: Members
+    weights: np.ndarray
+    bags: Bags
+    entropy: int
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @classmethod
+    def fit(
+        cls, recipe: Recipe, entropy: int, size: int, effort: Effort, earlier: Self | None = None
+    ) -> Self:
+        """A committee of `size` that starts with the earlier one's members."""
+        kind, seeds = recipe.maker.kind, member_seeds(entropy, size)
+        parts, weights = ([earlier.members], [earlier.weights]) if earlier else ([], [])
+        start = len(earlier) if earlier else 0
+        batches = _batches(kind, start, size, len(recipe.maker.data.X), effort)
+
+        def fitted() -> Iterator[Members]:
+            jobs = [seeds[batch] for batch in batches]
+            results = _run(kind, _fit_batch, recipe, jobs, effort, "fitting members")
+            for job, (members, own_weights) in enumerate(results):
+                if job == 0:
+                    check_members_fit(members.nbytes() / len(members), size)
+                weights.append(own_weights)
+                yield members
+
+        members = kind.join(chain(parts, fitted()))
+        return cls(
+            members, np.concatenate(weights), recipe.bags, entropy, recipe.maker.data.n_classes
+        )
+
+    def only(self, members: slice) -> Self:
+        return replace(self, members=self.members[members], weights=self.weights[members])
+
+    def map(
+        self,
+        task: Callable[[Any, tuple[Members, np.ndarray]], Result],
+        shared: Any,
+        n_rows: int,
+        effort: Effort,
+        label: str,
+        start: int = 0,
+    ) -> Iterator[tuple[slice, Result]]:
+        """task(shared, (members, their seeds)) for each batch of members from `start`, in order."""
+        kind, seeds = type(self.members), member_seeds(self.entropy, len(self))
+        batches = _batches(kind, start, len(self), n_rows, effort)
+        jobs = [(self.members[batch], seeds[batch]) for batch in batches]
+        return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
+
+    def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
+        shared = (X, self.bags)
+        for batch, answers in self.map(
+            _answer_out_of_bag, shared, len(X), effort, "scoring", start
+        ):
+            tally.add(answers, self.weights[batch])
+        return tally
+
+    def vectors(self, X: np.ndarray, hard: bool, effort: Effort) -> np.ndarray:
+        """(members, rows, outputs): every member's answer written out, for a few rows."""
+        parts = (part for _, part in self.map(_answer_all, X, len(X), effort, "predicting"))
+        vectors = np.vstack([as_vectors(part.values, part.shares, hard) for part in parts])
+        return vectors.reshape(len(self), len(X), -1)
+
+    def vote(self, X: np.ndarray, hard: bool, effort: Effort) -> Votes:
+        if self.members.holds_gil:
+            tally = Tally(len(X), self.n_classes, hard)
+            for batch, answers in self.map(_answer_all, X, len(X), effort, "predicting"):
+                tally.add(answers, self.weights[batch])
+            return tally.votes()
+
+        def vote_on(X: np.ndarray, block: slice) -> Votes:
+            # Trees are so quick that each thread keeps its own tally, of its own rows.
+            rows = np.arange(block.start, block.stop)
+            tally = Tally(len(rows), self.n_classes, hard)
+            for batch in stretches(len(self), max(_ANSWERS_PER_BLOCK // 16 // len(rows), 1)):
+                members = self.members if batch == slice(0, len(self)) else self.members[batch]
+                answers = members.answer(X, Audience.of_all(rows, len(members)))
+                tally.add(answers._replace(rows=answers.rows - block.start), self.weights[batch])
+            return tally.votes()
+
+        length = min(max(-(-len(X) // 8), _ANSWERS_WORTH_A_THREAD // len(self), 1), 2**14)
+        return join_votes(list(on_threads(vote_on, X, stretches(len(X), length), effort.n_jobs)))
+
+
+def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> np.ndarray:
+    """The columns that each member may use."""
+    pools = np.empty((len(seeds), size), np.int32)
+    if size == n_columns and not repeat:
+        pools[:] = np.arange(n_columns)
+    else:
+        for pool, seed in zip(pools, seeds[:, COLUMNS], strict=True):
+            pool[:] = np.sort(np.random.default_rng(seed).choice(n_columns, size, replace=repeat))
+    return pools
+
+
+def _batches(
+    kind: type[Members], start: int, stop: int, n_rows: int, effort: Effort
+) -> list[slice]:
+    if kind.holds_gil:
+        return stretches(stop, 1, start)
+    return member_batches(start, stop, n_rows, effort.n_jobs)
+
+
+def _run(
+    kind: type[Members], task: Any, shared: Any, jobs: list[Any], effort: Effort, label: str
+) -> Iterator[Any]:
+    results = spread(task, shared, jobs, effort.n_jobs, kind.holds_gil)
+    return with_progress(results, len(jobs), label, effort.verbose)
+
+
+def _fit_batch(recipe: Recipe, seeds: np.ndarray) -> tuple[Members, np.ndarray]:
+    X, target, _, n_classes, _ = recipe.maker.data
+    drawn = recipe.bags.draw(seeds)
+    pools = column_pools(seeds, X.shape[1], recipe.n_columns, recipe.columns_repeat)
+    members, weights = recipe.maker.make(seeds, drawn, pools), np.ones(len(seeds))
+    if recipe.weighted and drawn.steering is not None:
+        starts, rows, values, shares = members.answer(X, Audience.of_mask(drawn.steering))
+        own_losses = np.split(losses(values, shares, target[rows], zero_one=False), starts[1:-1])
+        for member, own_rows in enumerate(np.split(rows, starts[1:-1])):
+            if len(own_rows) and (baseline := baseline_loss(target[own_rows], n_classes)) > 0:
+                weights[member] = 1 / (own_losses[member].mean() / baseline + 0.01)
+    return members, weights
+
+
+def _answer_out_of_bag(shared: tuple[np.ndarray, Bags], job: tuple[Members, np.ndarray]) -> Answers:
+    (X, bags), (members, seeds) = shared, job
+    return members.answer(X, Audience.of_mask(bags.draw(seeds).scoring))
+
+
+def _answer_all(X: np.ndarray, job: tuple[Members, np.ndarray]) -> Answers:
+    return job[0].answer(X, Audience.of_all(np.arange(len(X)), len(job[0])))

@@ -1,0 +1,60 @@
+"""Limits of size, and whether a job fits in memory."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from bagwise.errors import BagwiseError
+
+LIMITS = {"rows": 50_000_000, "columns": 100_000, "classes": 1_000, "members": 100_000}
+_FIXES = {
+    "rows": "Fit on a sample of them.",
+    "columns": "Leave some out.",
+    "classes": "If the target is a quantity, use a regressor (task: regression).",
+    "members": "Lower n_estimators.",
+}
+_ALWAYS_FITS = 64 * 2**20
+
+
+def check_size(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size > LIMITS[name]:
+            raise BagwiseError(
+                f"{size:,} {name} is over the limit of {LIMITS[name]:,}. {_FIXES[name]}"
+            )
+
+
+def check_memory(needed: float, what: str, fix: str) -> None:
+    if needed > _ALWAYS_FITS and needed > (free := free_memory()):
+        raise BagwiseError(
+            f"{what} would need about {needed / 2**30:.1f} GiB of memory and "
+            f"{free / 2**30:.1f} GiB is free. {fix}"
+        )
+
+
+def check_members_fit(bytes_each: float, n_members: int) -> None:
+    """Judge the whole ensemble by its first members."""
+    needed = 1.2 * bytes_each * n_members  # with room to save and score it
+    if needed > _ALWAYS_FITS:
+        share = max(free_memory() / needed, 1e-3)
+        check_memory(
+            needed,
+            f"{n_members:,} members",
+            f"Use n_estimators={max(int(0.9 * share * n_members), 1)}, or smaller members: "
+            f"max_samples={0.9 * share:.2g} or min_samples_leaf={int(2 / share) + 1}.",
+        )
+
+
+def free_memory() -> int:
+    """Bytes left under the machine's, the container's and the process's limits."""
+    import psutil
+
+    used = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):  # no such file, or "max"
+        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    if sys.platform == "linux":
+        cap = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+        if cap != psutil.RLIM_INFINITY:
+            room.append(cap - used.vms)
+    return max(min(room), 0)

@@ -1,0 +1,161 @@
+"""Fit our trees, from the parameters of scikit-learn's decision trees."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bagwise.ensemble.bags import LEARNER, Drawn
+from bagwise.ensemble.limits import check_memory
+from bagwise.ensemble.members import Training
+from bagwise.ensemble.parallel import n_threads, on_threads, stretches
+from bagwise.ensemble.tree_members import Trees
+from bagwise.trees.grow import Batch, Limits, Table, Workspace, grow
+from bagwise.trees.levels import place_levels
+from bagwise.trees.nodes import RULE_BITS, Cells, Forest
+from bagwise.trees.prune import add_shared_decrease, cut_back, keep_best_first, keep_paying_splits
+from bagwise.trees.ranks import blank_ranks, rank_columns
+
+_CELLS_PER_JOB = 2**17
+_WORKSPACE_BYTES = 130  # per row and thread
+
+
+def engine_can_grow(params: Mapping[str, Any], n_classes: int) -> bool:
+    return (
+        params["criterion"] == ("gini" if n_classes else "squared_error")
+        and params.get("splitter", "best") == "best"
+        and params.get("class_weight") is None
+        and params["monotonic_cst"] is None
+    )
+
+
+def count_columns(wanted: str | float | None, n_columns: int) -> int:
+    """scikit-learn's reading of `max_features`."""
+    if isinstance(wanted, str):
+        return max(int({"sqrt": math.sqrt, "log2": math.log2}[wanted](n_columns)), 1)
+    if isinstance(wanted, Integral):
+        return min(int(wanted), n_columns)
+    return max(int((wanted or 1.0) * n_columns * (1 + 1e-12)), 1)
+
+
+class TreeMaker:
+    kind = Trees
+
+    def __init__(
+        self, data: Training, params: Mapping[str, Any], oob_prune: bool, n_jobs: int | None
+    ) -> None:
+        self.data, self._params, self._oob_prune = data, params, oob_prune
+        self._ranks, self._n_ranks = _rank_table(data, n_jobs)
+        self._codes = self._ranks[list(data.schema.levels)].astype(np.uint32)
+        self._by_class = np.arange(len(data.X), dtype=np.uint32)
+        if data.n_classes:
+            order = np.argsort(data.target.astype(np.uint16), kind="stable")
+            self._by_class = order.astype(np.uint32)
+        self._idle: list[Workspace] = []
+
+    def make(self, seeds: np.ndarray, drawn: Drawn, pools: np.ndarray) -> Trees:
+        X, target, weights, n_classes, schema = self.data
+        starts, own_seeds = schema.level_starts, seeds[:, LEARNER].copy()
+        table = Table(
+            Cells.of(X),
+            self._ranks,
+            self._n_ranks,
+            starts,
+            target,
+            n_classes,
+            weights,
+            self._by_class,
+        )
+        places = place_levels(
+            self._codes, starts, target, n_classes, drawn.counts, weights, own_seeds
+        )
+        work = self._workspace(table, len(seeds))
+        batch = Batch(drawn.counts, own_seeds, pools, places)
+        *arrays, decrease = grow(table, self._limits(pools.shape[1]), batch, work)
+        self._idle.append(work)
+        trees = Trees(Forest(*arrays, starts, places), decrease)  # type: ignore[call-arg]
+        if self._oob_prune or self._params["max_leaf_nodes"] or self._params["ccp_alpha"]:
+            return Trees.join(self._prune(trees[m : m + 1], drawn, m) for m in range(len(trees)))
+        return trees
+
+    def _workspace(self, table: Table, n_trees: int) -> Workspace:
+        try:
+            work = self._idle.pop()
+        except IndexError:
+            return Workspace.sized_for(table, n_trees)
+        return work if work.holds(n_trees) else Workspace.sized_for(table, n_trees)
+
+    def _limits(self, n_columns: int) -> Limits:
+        params = self._params
+
+        def rows(limit: float) -> int:
+            return (
+                int(limit) if isinstance(limit, Integral) else math.ceil(limit * len(self.data.X))
+            )
+
+        min_leaf_rows = rows(params["min_samples_leaf"])
+        return Limits(
+            n_tries=count_columns(params["max_features"], n_columns),
+            max_depth=int(min(params["max_depth"] or 2**31, params["max_leaf_nodes"] or 2**31)),
+            min_split_rows=max(rows(params["min_samples_split"]), 2 * min_leaf_rows),
+            min_leaf_rows=min_leaf_rows,
+            min_leaf_share=float(params["min_weight_fraction_leaf"]),
+            min_decrease=float(params["min_impurity_decrease"]),
+        )
+
+    def _prune(self, tree: Trees, drawn: Drawn, member: int) -> Trees:
+        X, target, weights, n_classes, _ = self.data
+        nodes = tree.forest.nodes
+        in_bag = tree.node_sums(X, target, drawn.counts[member] * weights)
+        means, gains = in_bag[:, 1:] / in_bag[:, :1], np.zeros(len(nodes))
+        add_shared_decrease(nodes, in_bag, in_bag, gains)
+        gains /= in_bag[0, 0]
+        kept = nodes["rule"] != 0
+        if max_leaves := self._params["max_leaf_nodes"]:
+            kept = keep_best_first(nodes, gains, max_leaves)
+        if alpha := self._params["ccp_alpha"]:
+            keep_paying_splits(nodes, gains - alpha, kept)
+        if self._oob_prune and drawn.steering is not None and drawn.steering[member].any():
+            unseen = tree.node_sums(X, target, drawn.steering[member] * weights)
+            keep_paying_splits(nodes, _held_out_profit(nodes, means, unseen), kept)
+        columns = nodes["rule"][kept] >> RULE_BITS
+        decrease = np.bincount(columns, gains[kept], minlength=X.shape[1]).astype(float)
+        nodes, shares = cut_back(nodes, kept, means, n_classes)
+        forest = tree.forest._replace(
+            nodes=nodes,
+            node_starts=np.array([0, len(nodes)]),
+            shares=shares,
+            share_starts=np.array([0, len(shares)]),
+        )
+        return Trees(forest, decrease[None])
+
+
+def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """The squared loss that each split saves on unseen rows (reduced-error pruning)."""
+    profit, splits = np.zeros(len(nodes)), np.flatnonzero(nodes["rule"])
+    for child in (nodes["child"][splits], nodes["child"][splits] + 1):
+        weight, step = unseen[child, :1], means[child] - means[splits]
+        residual = unseen[child, 1:] - weight * means[splits]
+        profit[splits] += (step * (2 * residual - weight * step)).sum(axis=1)
+    return profit
+
+
+def _rank_table(data: Training, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    n_rows, n_columns = data.X.shape
+    check_memory(
+        n_rows * (4 * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
+        f"Growing trees on {n_rows:,} rows x {n_columns:,} columns",
+        "Use fewer rows or columns, or fewer threads (n_jobs).",
+    )
+    ranks, n_ranks = blank_ranks(n_rows, n_columns), np.empty(n_columns, np.intp)
+
+    def rank(X: np.ndarray, columns: slice) -> None:
+        rank_columns(X, columns.start, ranks[columns], n_ranks[columns])
+
+    jobs = stretches(n_columns, max(_CELLS_PER_JOB // n_rows, 1))
+    list(on_threads(rank, data.X, jobs, n_jobs))
+    for column in data.schema.levels:
+        ranks[column] = data.X[:, column]
+    return ranks, n_ranks

@@ -1,0 +1,72 @@
+"""Trees as the arrays of a saved model. Kernels check no bounds, so loading checks them all."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bagwise.ensemble.archive import require
+from bagwise.ensemble.tree_members import Trees
+from bagwise.tables.schema import Schema
+from bagwise.trees.nodes import IS_CATEGORY, IS_SPLIT, NODE, RULE_BITS, Forest, link_children
+
+
+def tree_arrays(trees: Trees) -> dict[str, np.ndarray]:
+    """Children are left out: the rules imply them."""
+    forest = trees.forest
+    return {
+        "values": forest.nodes["value"],
+        "rules": narrowed(forest.nodes["rule"]),
+        "node_starts": forest.node_starts,
+        "shares": forest.shares,
+        "share_starts": forest.share_starts,
+        "places": narrowed(forest.places),
+        "decrease_at": narrowed(np.flatnonzero(trees.decrease)),
+        "decrease": trees.decrease[trees.decrease != 0],
+    }
+
+
+def narrowed(whole_numbers: np.ndarray) -> np.ndarray:
+    return whole_numbers.astype(np.min_scalar_type(whole_numbers.max(initial=0)))
+
+
+def restore_trees(arrays: Mapping[str, np.ndarray], schema: Schema, n_classes: int) -> Trees:
+    nodes = np.zeros(len(arrays["rules"]), NODE)
+    nodes["value"], nodes["rule"] = arrays["values"], arrays["rules"]
+    node_starts, share_starts = (
+        arrays[f"{kind}_starts"].astype(np.intp) for kind in ("node", "share")
+    )
+    shares, places = arrays["shares"].astype(float), arrays["places"].astype(np.int32)
+    n_trees, sizes = len(node_starts) - 1, np.diff(node_starts)
+    require(
+        n_trees > 0
+        and node_starts.shape == share_starts.shape == (n_trees + 1,)
+        and (node_starts[0], share_starts[0], node_starts[-1]) == (0, 0, len(nodes))
+        and (sizes > 0).all()
+        and (np.diff(share_starts) >= 0).all()
+        and shares.shape == (share_starts[-1], n_classes)
+        and (n_classes or not len(shares))
+        and places.shape == (n_trees, schema.level_starts[-1]),
+        "its arrays do not fit together",
+    )
+    whole = link_children(nodes, node_starts, np.empty(sizes.max() + 1, np.intp))
+    require(whole, "its nodes do not form trees")
+    decrease = np.zeros((n_trees, schema.n_columns))
+    decrease.flat[arrays["decrease_at"]] = arrays["decrease"]
+    forest = Forest(nodes, node_starts, shares, share_starts, schema.level_starts, places)
+    trees = Trees(forest, decrease)
+    for tree in range(n_trees):
+        _check_nodes(trees[tree : tree + 1].forest)
+    return trees
+
+
+def _check_nodes(tree: Forest) -> None:
+    rules, has_levels = tree.nodes["rule"], np.diff(tree.level_starts) > 0
+    used = np.flatnonzero(np.bincount(np.minimum(rules, len(has_levels) << RULE_BITS))[1:]) + 1
+    columns = used >> RULE_BITS
+    require((columns < len(has_levels)).all() and (used & IS_SPLIT).all(), "a split has no column")
+    require((has_levels[columns] == (used & IS_CATEGORY > 0)).all(), "a split misreads its column")
+    n_mixed, n_classes = tree.shares.shape
+    if n_classes:
+        answers = tree.nodes["value"][rules == 0]
+        known = (answers >= -n_mixed) & (answers < n_classes) & (answers == np.floor(answers))
+        require(known.all(), "a leaf has no class")

@@ -1,0 +1,92 @@
+"""The one accumulator behind predictions, OOB scores and curves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bagwise.trees.tally import (
+    COUNT,
+    N_CHANGES,
+    SUMS,
+    WEIGHT,
+    WINNER,
+    Answers,
+    add_answers,
+    read_variances,
+)
+
+_NO_TRUTH = np.empty(0)
+
+
+class Votes(NamedTuple):
+    """What the members said of each row. A row that none was asked about is NaN."""
+
+    mean: np.ndarray  # (rows, 1) values, or (rows, classes) shares
+    variance: np.ndarray  # between members, summed over classes; 0 if only one was heard
+    count: np.ndarray  # members heard
+    winner: np.ndarray  # a class's index, ties settled; -1 if none was heard; 0 in regression
+
+
+class Tally:
+    def __init__(
+        self, n_rows: int, n_classes: int, hard: bool, truth: np.ndarray = _NO_TRUTH
+    ) -> None:
+        self._n_classes, self._truth = n_classes, truth
+        self._totals = np.zeros((n_rows, SUMS + max(n_classes, 1)))
+        self._vote_order = np.zeros((n_rows if hard else 0, n_classes))
+        self._changes: list[np.ndarray] = []
+
+    def add(self, answers: Answers, weights: np.ndarray) -> None:
+        changes = np.empty((len(weights), N_CHANGES))
+        add_answers(answers, weights, self._totals, self._vote_order, self._truth, changes)
+        self._changes.append(changes)
+
+    def votes(self) -> Votes:
+        totals = self._totals
+        unheard = totals[:, COUNT] == 0
+        mean = totals[:, SUMS:].copy()
+        variance, winner = np.empty(len(totals)), totals[:, WINNER].astype(np.intp)
+        read_variances(totals, self._n_classes, variance)
+        mean[unheard], variance[unheard], winner[unheard] = np.nan, np.nan, -1
+        if self._n_classes:
+            mean /= totals[:, WEIGHT, None]
+        return Votes(mean, variance, totals[:, COUNT].astype(np.intp), winner)
+
+    def history(self) -> dict[str, np.ndarray]:
+        """After each member: means over the rows heard so far, and their share of all rows."""
+        sums = np.cumsum(np.vstack(self._changes), axis=0)
+        errors, losses, variances, heard, twice, steps, squares = sums.T
+        with np.errstate(invalid="ignore"):
+            return {
+                "error": np.maximum(errors, 0) / heard,
+                "loss": np.maximum(losses, 0) / heard,
+                "variance": np.maximum(variances, 0) / twice,
+                "target_variance": squares / heard - (steps / heard) ** 2,
+                "coverage": heard / len(self._totals),
+            }
+
+
+def join_votes(parts: list[Votes]) -> Votes:
+    return parts[0] if len(parts) == 1 else Votes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def row_losses(votes: Votes, target: np.ndarray, n_classes: int) -> np.ndarray:
+    """Each row's squared error, or Brier loss summed over classes."""
+    if not n_classes:
+        return (votes.mean[:, 0] - target) ** 2
+    own = votes.mean[np.arange(len(target)), target.astype(np.intp)]
+    return np.square(votes.mean).sum(axis=1) - 2 * own + 1
+
+
+def removable_loss(votes: Votes, target: np.ndarray, n_classes: int) -> float:
+    """c such that B members' loss exceeds that of endlessly many by the share c / B.
+
+    The excess is mean(v) / B for v the variance between members. The limit is the OOB loss less
+    the same excess at the number of members that each row heard.
+    """
+    heard = votes.count > 1
+    if not heard.any():
+        return np.inf
+    variance = votes.variance[heard]
+    limit = np.mean(row_losses(votes, target, n_classes)[heard] - variance / votes.count[heard])
+    return float(variance.mean() / limit) if limit > 0 else np.inf if variance.any() else 0.0

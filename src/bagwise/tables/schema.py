@@ -1,0 +1,125 @@
+"""A model's columns: their names, which are categories, and the levels seen in training."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bagwise.errors import BagwiseError
+
+_NUMBERS = {"empty", "integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Turns tables into float64 matrices. A level's code counts from 1; 0 is a gap or unseen."""
+
+    n_columns: int
+    names: list[Hashable] | None  # None for an array
+    levels: dict[int, list[Any]]  # of each category column, in the order met
+
+    @classmethod
+    def learn(cls, table: pd.DataFrame | np.ndarray) -> Self:
+        if not isinstance(table, pd.DataFrame):
+            return cls(table.shape[1], None, {})
+        if table.columns.has_duplicates:
+            repeated = table.columns[table.columns.duplicated()].unique().tolist()
+            raise BagwiseError(f"Column names {repeated} are used twice. Give each its own name.")
+        levels = {
+            j: list(dict.fromkeys(map(_plain, table.iloc[:, j].dropna().unique())))
+            for j, dtype in enumerate(table.dtypes)
+            if dtype.kind not in "biufmM" and not _holds_numbers(table.iloc[:, j])
+        }
+        return cls(table.shape[1], [_plain(name) for name in table.columns], levels)
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return self.names or [f"x{j}" for j in range(self.n_columns)]
+
+    @cached_property
+    def level_starts(self) -> np.ndarray:
+        """Column j's codes, gap included, are level_starts[j]:level_starts[j + 1] of all codes."""
+        sizes = np.zeros(self.n_columns + 1, np.intp)
+        for j, levels in self.levels.items():
+            sizes[j + 1] = len(levels) + 1
+        return np.cumsum(sizes)
+
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        """Columns are matched by name, if the model knows names; extra ones are ignored."""
+        table = self._select(table)
+        if not self.levels and all(_is_plain_number(dtype) for dtype in set(table.dtypes)):
+            matrix = table.to_numpy(np.float64)
+            return matrix if matrix.flags.forc else np.asfortranarray(matrix)
+        matrix = np.empty(table.shape, order="F")
+        for j, (name, column) in enumerate(table.items()):
+            matrix[:, j] = self._codes(j, column) if j in self.levels else _numbers(name, column)
+        return matrix
+
+    def decode(self, matrix: np.ndarray, columns: np.ndarray) -> pd.DataFrame:
+        """The given columns of an encoded matrix, with their names and levels."""
+        frame = pd.DataFrame(matrix[:, columns], columns=[self.labels[j] for j in columns])
+        for place, j in enumerate(columns):
+            if j in self.levels:
+                frame.isetitem(place, pd.Series([np.nan, *self.levels[j]]).array[_whole(matrix, j)])
+        return frame
+
+    def _select(self, table: pd.DataFrame) -> pd.DataFrame:
+        given = table.columns.tolist()
+        if self.names is None or given == self.names:
+            return table
+        table = table.set_axis([_plain(name) for name in given], axis=1)
+        if absent := [name for name in self.names if name not in table.columns]:
+            raise BagwiseError(f"The model was fitted with columns {absent}. Add them to X.")
+        table = table[self.names]
+        if table.shape[1] != self.n_columns:
+            raise BagwiseError("X uses one of the model's column names twice. Keep only one.")
+        return table
+
+    def _codes(self, j: int, column: pd.Series) -> np.ndarray:
+        local_codes, met = pd.factorize(column)
+        code_of = self._code_tables[j]
+        return np.array([*(code_of.get(_plain(level), 0) for level in met.tolist()), 0])[
+            local_codes
+        ]
+
+    @cached_property
+    def _code_tables(self) -> dict[int, dict[Any, int]]:
+        return {
+            j: {level: code for code, level in enumerate(levels, 1)}
+            for j, levels in self.levels.items()
+        }
+
+
+def _whole(matrix: np.ndarray, j: int) -> np.ndarray:
+    return matrix[:, j].astype(np.intp)
+
+
+def _plain(value: Any) -> Any:
+    """A name or level as JSON can hold it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    return column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS
+
+
+def _numbers(name: Hashable, column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "M":
+        column = column - pd.Timestamp(0, tz=None if column.dt.tz is None else "UTC")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (ValueError, TypeError) as error:
+        raise BagwiseError(
+            f"Column {name!r} must hold numbers, as it did in training ({error})."
+        ) from None
