@@ -1,0 +1,49 @@
+"""Tune by OOB loss: one fit per candidate, and no folds."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from bagwise.ensemble.core import Ensemble
+from bagwise.ensemble.voting import row_losses
+from bagwise.errors import BagwiseError
+
+
+class Search(NamedTuple):
+    best_params: dict[str, Any]
+    best_model: Ensemble  # fitted; its OOB score is the best of several, so a little flattering
+    candidates: pd.DataFrame  # in the order of itertools.product: the params, loss and error
+
+
+def oob_search(
+    model: Ensemble,
+    grid: Mapping[str, Sequence[Any]],
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Search:
+    """Fit every combination in the grid to the same bags, and keep the one with the least loss."""
+    for name, values in grid.items():
+        if isinstance(values, str) or not np.iterable(values) or not len(values):
+            raise BagwiseError(f"Give {name} a list of values to try, not {values!r}.")
+    template = clone(model).set_params(oob_score=True, warm_start=False)
+    if template.random_state is None:
+        template.set_params(random_state=int(np.random.default_rng().integers(2**31)))
+    rows, best = [], None
+    for values in product(*grid.values()):
+        params = dict(zip(grid, values, strict=True))
+        candidate = clone(template).set_params(**params).fit(X, y, sample_weight, groups)
+        votes, n_classes = candidate.oob_votes_, candidate.committee_.n_classes
+        loss = float(np.nanmean(row_losses(votes, candidate.encode_target(y), n_classes)))
+        rows.append({**params, "loss": loss, "error": 1 - candidate.oob_score_})
+        if best is None or loss < best[0]:
+            best = (loss, params, candidate)
+        del candidate  # so that at most two models are in memory
+    assert best is not None
+    table = pd.DataFrame(rows, dtype=object).astype({"loss": float, "error": float})
+    return Search(best[1], best[2], table)
