@@ -53,13 +53,15 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(help="The .csv, .tsv, .xlsx or .parquet file to write.")
     ] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook to read.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The encoding of a text file.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="How to read it, such as sheet=March."),
+    ] = None,
 ) -> None:
     """Write the rows of a file with the current project's predictions beside them."""
     from bagwise.pipeline import predict
 
-    predict.run(file, model, out, sheet, encoding)
+    predict.run(file, model, out, settings or [])
 
 
 @app.command()

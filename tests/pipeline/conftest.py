@@ -49,7 +49,7 @@ class Study:
 
     @staticmethod
     def table(n_rows=200, classes=0, seed=0):
-        """`signal` and `kind` drive `y`; `noise` does not. Both numeric and text cells have gaps."""
+        """`signal` and `kind` drive `y`; `noise` does not. Numbers and text have gaps."""
         rng = np.random.default_rng(seed)
         signal, noise, error = rng.normal(size=(3, n_rows))
         kind = rng.choice(["red", "green", "blue"], n_rows)

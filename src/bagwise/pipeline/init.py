@@ -41,7 +41,7 @@ def run(file: Path, target: str, folder: Path, settings: list[str]) -> None:
             f"{folder.resolve()} already holds {', '.join(taken)}. Nothing was changed. "
             "Name a new folder with --dir."
         )
-    data = {"file": str(file), "target": _target(target), **dict(map(_setting, settings))}
+    data = {"file": str(file), "target": target, **dict(map(_setting, settings))}
     checked = params.parse({"seed": 0, "data": data, "models": {"tree": {"method": "single"}}})
     try:
         summary = prepare.describe(checked.data)
@@ -70,7 +70,7 @@ def _taken(folder: Path) -> list[str]:
 
 
 def project_stages() -> str:
-    """The repository's dvc.yaml, run through the launcher and depending on the installed version."""
+    """The repository's dvc.yaml, with the launcher and the installed version for its code."""
     packaged = TEMPLATE / "dvc.yaml"  # a wheel carries a copy; a checkout has the original
     source = packaged if packaged.exists() else Path(__file__).parents[3] / "dvc.yaml"
     text = source.read_text(encoding="utf-8")
@@ -91,9 +91,10 @@ def _write_project(folder: Path, data: dict[str, Any], summary: DataSummary) -> 
     lines = [f"{key}: {_scalar(value)}" for key, value in data.items()]
     lines += [f"# {key}: {text}" for key, text in suggestions.items() if key not in data]
     classify = summary.task == "classification"
+    linear = "logistic, naive_bayes" if classify else "linear"
     fields = {
         "data": "\n  ".join(lines),
-        "learners": f"{'logistic, naive_bayes' if classify else 'linear'}, svm, knn, neural_network",
+        "learners": f"{linear}, svm, knn, neural_network",
         "members": 100 if summary.n_train >= LARGE else 200,
         "intervals": "sets" if classify else "intervals",
         "experiment": _scalar(folder.resolve().name or "bagwise"),
@@ -149,10 +150,6 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, YAML(typ="base" if key == "sheet" else "safe").load(value)
     except YAMLError as error:
         raise BagwiseError(f"--set {text}: the value is not valid YAML. Quote it.") from error
-
-
-def _target(text: str) -> int | str:
-    return int(text) if re.fullmatch(r"-?[1-9][0-9]*", text) else text
 
 
 def _scalar(value: Any) -> str:

@@ -3,9 +3,9 @@
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, SerializeAsAny, ValidationError
+from pydantic import BaseModel, Field, SerializeAsAny, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from bagwise.errors import BagwiseError
@@ -29,13 +29,21 @@ class TrainParams(Section):
         0, description="Rows this near a training block are not scored as held out, 0 or more."
     )
 
+    @model_validator(mode="after")
+    def _gap_has_blocks(self) -> Self:
+        if self.block_gap and not self.block_size:
+            raise ValueError("`block_gap` needs a `block_size`")
+        return self
+
 
 class EvaluateParams(Section):
     level: Annotated[float, Field(gt=0, lt=1)] = Field(
         0.9, description="Share of rows that prediction intervals and sets cover, between 0 and 1."
     )
-    variance_repeats: Size = Field(
-        3, description="Pairs of small ensembles fitted to estimate the variance law; 0 skips it."
+    variance_repeats: Size | None = Field(
+        None,
+        description="Pairs of small ensembles fitted to estimate the variance law; 0 skips it, "
+        "and null means 10 for trees and 4 for other learners.",
     )
     jackknife_rows: Size = Field(
         100, description="Rows whose predictions get a jackknife standard error; 0 skips it."

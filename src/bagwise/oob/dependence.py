@@ -1,0 +1,50 @@
+"""Partial dependence: how the mean prediction moves as one input is set to each of its values."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bagwise.errors import BagwiseError
+from bagwise.oob.holdout import sample_rows
+
+TAIL = 0.025  # the share of extreme values left off each end of a numeric grid
+
+
+def partial_dependence(
+    model: Any,
+    X: Any,
+    column: str | int,
+    points: int = 20,
+    max_rows: int = 200,
+    random_state: int | None = 0,
+) -> pd.DataFrame:
+    """The mean prediction over a sample of `X`, with `column` set to each of up to `points` values.
+
+    Indexed by value: quantiles of a number, or the commonest levels of a category. It has one
+    column, `prediction`, for regression, and one column of shares per class otherwise.
+    """
+    table = pd.DataFrame(X)
+    if column not in table.columns:
+        raise BagwiseError(f"X has no column {column!r}.")
+    values = _grid(table[column].dropna(), points)
+    sample = sample_rows(len(table), max_rows, random_state)
+    outputs = list(getattr(model, "classes_", ["prediction"]))
+    means = np.empty((0, len(outputs)))
+    if len(values):
+        stacked = table.iloc[np.tile(sample, len(values))].reset_index(drop=True)
+        stacked[column] = values.repeat(len(sample))
+        votes = model.votes(stacked if isinstance(X, pd.DataFrame) else stacked.to_numpy())
+        means = votes.mean.reshape(len(values), len(sample), -1).mean(axis=1)
+    return pd.DataFrame(means, index=values.rename(column), columns=outputs)
+
+
+def _grid(values: pd.Series, points: int) -> pd.Index:
+    if not pd.api.types.is_numeric_dtype(values):
+        counts = values.value_counts()
+        return counts[counts > 0].index[:points]
+    distinct = np.unique(values)
+    if len(distinct) > points:
+        levels = np.linspace(TAIL, 1 - TAIL, points)
+        distinct = np.unique(np.quantile(values, levels, method="nearest"))
+    return pd.Index(distinct)

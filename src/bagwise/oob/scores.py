@@ -1,0 +1,190 @@
+"""The usual metrics of held-out votes, each with a 95% confidence interval.
+
+Every metric is a function of sums over rows. Leaving out one independent unit at a time (a row, a
+group or a block of time) gives its jackknife standard error without touching the rows again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from bagwise.ensemble.voting import Votes
+from bagwise.errors import BagwiseError
+
+CONFIDENCE = 0.95
+MAX_UNITS = 1000  # more are merged at random, which keeps them independent and bounds the cost
+
+
+class Estimate(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+
+
+def score_votes(
+    votes: Votes, y: ArrayLike, classes: ArrayLike | None = None, units: ArrayLike | None = None
+) -> dict[str, Estimate]:
+    """The task's metrics over the rows that have a vote.
+
+    `classes` is the model's `classes_`, or None for regression. Rows that share a label in `units`
+    are resampled together: pass the groups, or `time_blocks`, where rows are not independent.
+    `error` is the misclassification rate, or 1 - R².
+    """
+    rows = _Rows(y, classes, units, heard=votes.count > 0)
+    error = rows.error(votes)
+    if classes is None:
+        residual = rows.residual(votes)
+        return {
+            "error": (unexplained := _positive(error)),
+            "rmse": _positive(np.sqrt(rows.mean(residual**2))),
+            "mae": _positive(rows.mean(np.abs(residual))),
+            "r2": _complement(unexplained),
+        }
+    recall, f1, auc = np.mean([rows.one_against_rest(votes, k) for k in np.unique(rows.y)], axis=0)
+    rarest = min(rows.n_independent, np.unique_counts(rows.y).counts.min())
+    return {
+        "error": (wrong := _share(error, rows.n_independent)),
+        "accuracy": _complement(wrong),
+        "brier": _positive(rows.mean(rows.brier(votes))),
+        "balanced_accuracy": _share(recall, rarest),
+        "f1": _share(f1, rarest),
+        "auc": _share(auc, rarest),
+    }
+
+
+def compare_votes(
+    first: Votes,
+    second: Votes,
+    y: ArrayLike,
+    classes: ArrayLike | None = None,
+    units: ArrayLike | None = None,
+) -> Estimate:
+    """The error of `first` minus that of `second`, paired on the rows where both have a vote."""
+    rows = _Rows(y, classes, units, heard=(first.count > 0) & (second.count > 0))
+    value, error, t = _jackknife(rows.error(first) - rows.error(second))
+    return Estimate(value, value - t * error, value + t * error)
+
+
+def baseline_votes(y_train: ArrayLike, n_rows: int, classes: ArrayLike | None = None) -> Votes:
+    """Votes that ignore the inputs: the training mean, or the training classes' shares."""
+    if classes is None:
+        constant = np.array([np.mean(np.asarray(y_train, dtype=float))])
+    else:
+        index = class_index(y_train, classes)
+        constant = np.bincount(index, minlength=np.size(classes)) / len(index)
+    return Votes(
+        mean=np.broadcast_to(constant, (n_rows, len(constant))),
+        variance=np.zeros(n_rows),
+        count=np.ones(n_rows, dtype=int),
+        winner=np.full(n_rows, constant.argmax()),
+    )
+
+
+def time_blocks(n_rows: int) -> np.ndarray:
+    """Units for rows in time order: a few long blocks, so that neighbours stay together."""
+    n_blocks = int(np.clip(n_rows ** (1 / 3), 5, 20))
+    return np.arange(n_rows) * n_blocks // n_rows
+
+
+def class_index(y: ArrayLike, classes: ArrayLike) -> np.ndarray:
+    """Each label's position in `classes`; -1 for a class that the model never saw."""
+    return pd.Index(classes).get_indexer(pd.Index(np.asarray(y)))
+
+
+class _Rows:
+    """The scored rows. A statistic is an array: on all of them, then without each unit in turn."""
+
+    def __init__(
+        self, y: ArrayLike, classes: ArrayLike | None, units: ArrayLike | None, heard: np.ndarray
+    ) -> None:
+        y = np.asarray(y)
+        if len(y) != len(heard):
+            raise BagwiseError(f"There are {len(y)} targets for {len(heard)} rows of votes.")
+        if not heard.any():
+            raise BagwiseError("No row has a held-out vote, so there is nothing to score.")
+        self.heard = heard
+        self.is_regression = classes is None
+        self.y = (y.astype(float) if classes is None else class_index(y, classes))[heard]
+        unit = (
+            np.arange(len(self.y)) if units is None else pd.factorize(np.asarray(units)[heard])[0]
+        )
+        self.n_independent = unit.max() + 1
+        self.unit = np.random.default_rng(0).permutation(self.n_independent)[unit] % MAX_UNITS
+        self.count = self.total(np.ones(len(self.y)))
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        by_unit = np.bincount(self.unit, weights=values)
+        return by_unit.sum() - np.append(0, by_unit)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return _ratio(self.total(values), self.count)
+
+    def residual(self, votes: Votes) -> np.ndarray:
+        return self.y - votes.mean[self.heard, 0]
+
+    def error(self, votes: Votes) -> np.ndarray:
+        if not self.is_regression:
+            return self.mean(votes.winner[self.heard] != self.y)
+        centred = self.y - np.median(self.y)
+        variance = self.mean(centred**2) - self.mean(centred) ** 2
+        return _ratio(self.mean(self.residual(votes) ** 2), variance)
+
+    def brier(self, votes: Votes) -> np.ndarray:
+        shares = votes.mean[self.heard]
+        truth = self.y[:, None] == np.arange(shares.shape[1])
+        return ((shares - truth) ** 2).sum(axis=1) + (self.y < 0)  # an unseen class had no share
+
+    def one_against_rest(self, votes: Votes, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Recall, F1 and the area under the ROC curve of class k."""
+        actual, chosen = self.y == k, votes.winner[self.heard] == k
+        hits, n_actual = self.total(actual & chosen), self.total(actual)
+        share = votes.mean[self.heard, k] if k >= 0 else np.zeros(len(actual))
+        # The area is the mean share of the other side that a row outranks, from either side.
+        rank = pd.Series(share).rank().to_numpy()
+        below = rank - pd.Series(share).groupby(actual).rank().to_numpy()
+        n_others = self.count - n_actual
+        from_class = _ratio(self.total(below * actual), n_actual * n_others[0])
+        from_others = 1 - _ratio(self.total(below * ~actual), n_others * n_actual[0])
+        statistics = (
+            _ratio(hits, n_actual),
+            _ratio(2 * hits, n_actual + self.total(chosen)),
+            from_class + from_others - from_class[0],
+        )
+        # Leaving out the only unit that holds the class tells nothing about it.
+        recall, f1, auc = (np.where(n_actual > 0, s, s[0]) for s in statistics)
+        return recall, f1, np.where(n_others > 0, auc, auc[0])
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
+
+
+def _jackknife(statistic: np.ndarray) -> tuple[float, float, float]:
+    """The value, its standard error, and the t quantile for that many units."""
+    freedom = len(statistic) - 2
+    error = np.sqrt(freedom * statistic[1:].var())
+    return float(statistic[0]), float(error), float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+
+
+def _positive(statistic: np.ndarray) -> Estimate:
+    """An interval on the log scale, since a mean of losses is skewed upward."""
+    value, error, t = _jackknife(statistic)
+    factor = float(np.exp(t * error / value)) if value > 0 else 1.0
+    return Estimate(value, value / factor, value * factor)
+
+
+def _share(statistic: np.ndarray, n_independent: int) -> Estimate:
+    """Wilson's interval, for as many independent rows as would give this standard error."""
+    value, error, t = _jackknife(statistic)
+    spread = value * (1 - value)
+    pull = t**2 / (spread / error**2 if spread > 0 and error > 0 else n_independent)
+    centre = (value + pull / 2) / (1 + pull)
+    half = float(np.sqrt(pull * spread + pull**2 / 4)) / (1 + pull)
+    return Estimate(value, max(centre - half, 0.0), min(centre + half, 1.0))
+
+
+def _complement(estimate: Estimate) -> Estimate:
+    return Estimate(1 - estimate.value, 1 - estimate.upper, 1 - estimate.lower)

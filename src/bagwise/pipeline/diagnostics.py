@@ -1,0 +1,109 @@
+"""The parts of a model's evaluation that go beyond its scores."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bagwise.ensemble.voting import Votes
+from bagwise.oob.coefficients import coefficients, is_linear
+from bagwise.oob.curve import enough_members, oob_curve, oob_share, textbook_variance
+from bagwise.oob.holdout import sample_rows
+from bagwise.oob.jackknife import prediction_se
+from bagwise.oob.scores import class_index
+from bagwise.oob.variance import variance_law
+from bagwise.pipeline.params import Params
+from bagwise.pipeline.prepare import Prepared
+from bagwise.report import results
+from bagwise.report.results import as_table
+
+SAMPLE_ROWS = 1000
+CALIBRATION_BINS = 10
+USABLE_ENOUGH = 0.9  # below this share, the rows that have a standard error are not typical
+
+
+def of_ensemble(model: Any, data: Prepared, params: Params) -> results.Ensemble:
+    observed, expected = oob_share(model)
+    return results.Ensemble(
+        curve=as_table(oob_curve(model, data.X, data.y), "size"),
+        oob_share=observed,
+        expected_oob_share=expected,
+        textbook_variance=textbook_variance(model, data.X),
+        sufficiency=results.Sufficiency(**enough_members(model)._asdict()),
+        variance_law=_variance_law(model, data, params.evaluate.variance_repeats),
+        jackknife=_jackknife(model, data, params.evaluate.jackknife_rows, params.seed),
+        coefficients=as_table(coefficients(model, data.X), "term") if is_linear(model) else None,
+    )
+
+
+def _variance_law(model: Any, data: Prepared, repeats: int | None) -> results.VarianceLaw | None:
+    if repeats == 0:
+        return None
+    try:
+        law = variance_law(model, data.X, data.y, groups=data.groups, repeats=repeats)
+    except ValueError as error:  # half of a small table can be too little for the learner
+        print(f"The variance law is left out: {error}")
+        return None
+    return results.VarianceLaw(**law._asdict() | {"curve": as_table(law.curve, "size")})
+
+
+def _jackknife(model: Any, data: Prepared, n_rows: int, seed: int) -> results.Jackknife | None:
+    if not n_rows or len(model.estimators_) < 2:
+        return None
+    X = data.X if data.X_test is None else data.X_test
+    errors = prediction_se(model, X.iloc[sample_rows(len(X), n_rows, seed)])
+    usable = errors["se"].notna().mean()
+    return results.Jackknife(
+        rows=len(errors),
+        usable=usable,
+        median_se=errors["se"].median() if usable >= USABLE_ENOUGH else np.nan,
+        members_needed=int(errors["members_needed"].quantile(USABLE_ENOUGH)),
+    )
+
+
+def of_votes(
+    model: Any, votes: Votes, y: np.ndarray, classes: np.ndarray | None, level: float, seed: int
+) -> results.ClassDiagnostics | results.RegressionDiagnostics:
+    heard = np.flatnonzero(votes.count)
+    if classes is None:
+        heard = heard[sample_rows(len(heard), SAMPLE_ROWS, seed)]
+    votes, y = _take(votes, heard), y[heard]
+    if classes is None:
+        lower, upper = model.interval_of(votes, level).T
+        sample = {"actual": y, "predicted": votes.mean[:, 0], "lower": lower, "upper": upper}
+        return results.RegressionDiagnostics(sample=as_table(pd.DataFrame(sample)))
+    actual = class_index(y, classes)
+    confusion = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(confusion, (actual, votes.winner), 1)
+    shown = np.ones_like(actual) if len(classes) == 2 else votes.winner
+    share = votes.mean[np.arange(len(actual)), shown]
+    bins = np.minimum(share * CALIBRATION_BINS // 1, CALIBRATION_BINS - 1)
+    binned = pd.DataFrame({"predicted": share, "observed": actual == shown}).groupby(bins)
+    return results.ClassDiagnostics(
+        confusion=confusion.tolist(), calibration=as_table(binned.mean().assign(rows=binned.size()))
+    )
+
+
+def recalibrated(model: Any, votes: Votes, y: np.ndarray) -> Any:
+    """A copy that shares the members, so the model keeps its own calibration."""
+    twin = copy.copy(model)
+    twin.calibrate(votes, y)
+    return twin
+
+
+def covered(model: Any, votes: Votes, y: np.ndarray, level: float) -> dict[str, Any]:
+    """How many rows have a vote, the share inside their interval or set, and its mean size."""
+    heard = np.flatnonzero(votes.count)
+    votes, y = _take(votes, heard), y[heard]
+    if hasattr(model, "classes_"):
+        sets, actual = model.set_of(votes, level), class_index(y, model.classes_)
+        inside, size = sets[np.arange(len(y)), actual] & (actual >= 0), sets.sum(axis=1)
+    else:
+        lower, upper = model.interval_of(votes, level).T
+        inside, size = (lower <= y) & (y <= upper), upper - lower
+    return {"rows": len(y), "covered": inside.mean(), "size": size.mean()}
+
+
+def _take(votes: Votes, rows: np.ndarray) -> Votes:
+    return Votes(*(field[rows] for field in votes))

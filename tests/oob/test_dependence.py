@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.inspection import partial_dependence as reference
+
+from bagwise import BagwiseError, RandomForestClassifier, RandomForestRegressor, partial_dependence
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(size=600), "kind": rng.choice(list("aaabbc"), 600)})
+    X.loc[:20, "x"] = np.nan
+    X["kind"] = X["kind"].astype("category")
+    return X, 2 * X["x"].fillna(0.5) + X["kind"].map({"a": 0, "b": 5, "c": -3}).astype(float)
+
+
+def test_it_recovers_each_term_of_an_additive_target(table):
+    X, y = table
+    model = RandomForestRegressor(20, max_features=1.0, random_state=0).fit(X, y)
+    slope = partial_dependence(model, X, "x")["prediction"]
+    assert len(slope) == 20
+    assert np.polyfit(slope.index, slope, 1)[0] == pytest.approx(2, abs=0.1)
+    levels = partial_dependence(model, X, "kind")["prediction"]
+    assert list(levels.index) == ["a", "b", "c"]
+    assert list(levels - levels["a"]) == pytest.approx([0, 5, -3], abs=0.1)
+    with pytest.raises(BagwiseError, match="no column 'z'"):
+        partial_dependence(model, X, "z")
+
+
+def test_class_shares_equal_scikit_learn_on_an_array():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 2))
+    y = np.digitize(X.sum(axis=1), [-0.5, 0.5])
+    model = RandomForestClassifier(10, random_state=0).fit(X, y)
+    ours = partial_dependence(model, X, 1, points=5)
+    theirs = reference(model, X, [1], custom_values={1: ours.index.to_numpy()}, method="brute")
+    assert list(ours.columns) == [0, 1, 2]
+    assert pytest.approx(theirs["average"]) == ours.to_numpy().T
