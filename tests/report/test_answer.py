@@ -36,6 +36,13 @@ def test_a_lead_is_real_only_over_models_that_are_clearly_behind(make_study):
     assert "Is its lead real?" not in answer.points(make_study(models=["tree"]))
 
 
+def test_a_lead_can_be_real_and_small(make_study):
+    study = make_study()
+    assert "small" not in answer.points(study)["Is its lead real?"]
+    study.evaluation.differences[0].error = Estimate(value=0.002, lower=0.001, upper=0.003)
+    assert answer.points(study)["Is its lead real?"].endswith("The gap is small, though.")
+
+
 def test_a_model_no_better_than_a_guess_is_not_praised(make_study):
     study = make_study()
     study.best.gain = AROUND_ZERO

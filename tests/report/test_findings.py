@@ -67,6 +67,14 @@ def test_time_order_is_serious_only_when_the_answer_ignores_it(make_study, make_
     assert findings.time_order(study).serious
 
 
+def test_forward_folds_are_not_taken_for_rows_of_the_training_period(make_study, make_scores):
+    study = make_study(timed=True, models=["tree"])
+    study.best.scores["last_fifth"] = make_scores(0.9, [])
+    assert findings.time_order(study) is None
+    study.data.forecast = False  # the folds are shuffled
+    assert findings.time_order(study).serious
+
+
 @pytest.mark.parametrize("check", [findings.time_order, findings.test_set])
 @pytest.mark.parametrize(
     ("value", "lower", "fires"),

@@ -15,6 +15,7 @@ LEARNERS = {
     "neural_network": "neural network",
 }
 TOP_INPUTS = 3
+SMALL = 0.03  # a lead of under this share of the error
 
 
 def describe(model: ModelEvaluation) -> str:
@@ -93,6 +94,8 @@ def _lead(study: Study) -> str:
     return (
         f"Yes. Compared row by row, it beats the runner-up, {quoted(others[0].model)}, "
         "by more than chance explains."
+    ) + " The gap is small, though." * (
+        others[0].error.value < SMALL * study.best.headline.error.value
     )
 
 

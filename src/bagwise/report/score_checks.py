@@ -3,10 +3,10 @@
 import math
 
 from bagwise.report import words
-from bagwise.report.answer import guess, likely
+from bagwise.report.answer import LEARNERS, guess, likely
 from bagwise.report.finding import Finding, Outcome
 from bagwise.report.results import SOURCE_NAMES, Scores
-from bagwise.report.study import Study, own_source
+from bagwise.report.study import Study
 from bagwise.report.words import quoted
 
 FLAWLESS = 0.002  # of the baseline's error: a share of so little is not worth more members
@@ -37,21 +37,26 @@ def baseline(study: Study) -> Outcome:
 
 
 def time_order(study: Study) -> Outcome:
-    if not (later := study.best.scores.get("last_fifth")):
+    if "last_fifth" not in study.best.scores:
         return None
-    source = own_source(study.best)
-    past, future = study.miss(study.best.scores[source].metrics), study.miss(later.metrics)
+    for name in study.ranking:
+        past, future = study.past_and_future(name)
+        if past:
+            break
+    else:
+        return None
     if not study.is_worse(future, past):
         return "The latest rows are not clearly harder to predict than earlier ones."
     title = "Predicting later rows is harder than filling in the past"
     evidence = (
-        f"The rows are in time order. The {SOURCE_NAMES[source]} {study.miss_name} is "
-        f"{study.show(past.value)}, but on the last fifth, after training on the rest, it is "
-        f"{study.show(future.value)} (95% interval {likely(study, future)})."
+        f"The rows are in time order. For {quoted(name)}, the {study.miss_name} is "
+        f"{study.show(past.value)} on held-out rows from its training period, but "
+        f"{study.show(future.value)} (95% interval {likely(study, future)}) on the last fifth, "
+        "after training on the rest."
     )
     if study.data.forecast:
         advice = (
-            f"Expect {study.show(future.value)} on new rows; the answer above already uses it. "
+            "Plan on the figure at the top of this page, which comes from the last fifth. "
             "Retrain as new rows arrive."
         )
         return Finding(title, evidence, advice)
@@ -116,14 +121,16 @@ def members(study: Study) -> Outcome:
         gain = "too few to tell what more would gain"
         if math.isfinite(sufficiency.excess):
             share = sufficiency.excess / (1 + sufficiency.excess)
-            gain = f"and more could lower its loss by up to {words.percent(share)}"
-        evidence.append(f"{quoted(name)} has {words.count(model.members, 'member')}, {gain}.")
+            loss = "its squared error" if study.is_regression else "the error in its stated chances"
+            gain = f"and more could lower {loss} by up to {words.percent(share)}"
+        size = words.count(model.members, LEARNERS[model.learner])
+        evidence.append(f"{quoted(name)} combines {size}, {gain}.")
         key = "max_estimators" if model.params["n_estimators"] == "auto" else "n_estimators"
         change[name] = {key: _rounded_up(1.1 * sufficiency.needed)}  # `needed` is an estimate
     return Finding(
         "The error curve is not yet flat",
         " ".join(evidence),
-        "Add members. They cost time and cannot make a model overfit.",
+        "Use more of them. That costs time, but does not make a model overfit.",
         {"models": change},
     )
 

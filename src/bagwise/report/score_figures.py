@@ -8,7 +8,7 @@ import numpy as np
 from bagwise.report import fonts, words
 from bagwise.report.panel import COLOURS, GREY, INK, TEXT, WIDTH, Panel, Series, look
 from bagwise.report.results import SOURCE_NAMES, ClassDiagnostics, Coverage, RegressionDiagnostics
-from bagwise.report.study import Study, own_source
+from bagwise.report.study import Study
 
 SOURCE_SHADES = (6, 4, 3)  # for kinds of held-out rows; the first shades stand for models
 CLASSES_DRAWN = 30  # in the confusion figure
@@ -115,9 +115,7 @@ def coverage(study: Study) -> Iterator[Panel]:
     if not checks:
         return
     kind = "intervals" if study.is_regression else "sets"
-    note = (
-        f"Share of rows whose true value was inside the {kind[:-1]}. Whiskers: the play of chance."
-    )
+    note = f"Share of rows whose true value was inside the {kind[:-1]}. Whiskers: chance, if rows are independent."
     panel = Panel("coverage", f"Do the {kind} keep their promise?", note)
     series = [
         Series(label, shade, *shares.clip(0, 1))
@@ -149,16 +147,12 @@ def time_order(study: Study) -> Iterator[Panel]:
     models = study.evaluation.models
     note = f"{study.miss_name.capitalize()}, with its 95% interval."
     panel = Panel("time-order", "Filling in the past, or predicting the future", note)
-    misses = {
-        "held-out rows of the same period": [m.scores[own_source(m)] for m in models.values()],
-        "last fifth, after training on the rest": [m.scores["last_fifth"] for m in models.values()],
-    }
+    labels = "held-out rows of the training period", "last fifth, after training on the rest"
     series = []
-    for shade, (label, scores) in zip(SOURCE_SHADES, misses.items(), strict=False):
-        estimates = [study.miss(each.metrics) for each in scores]
-        series.append(
-            Series(label, shade, *np.array([(e.value, e.lower, e.upper) for e in estimates]).T)
-        )
+    for index, misses in enumerate(zip(*map(study.past_and_future, models), strict=True)):
+        ranges = [(each.value, each.lower, each.upper) if each else [np.nan] * 3 for each in misses]
+        if any(misses):
+            series.append(Series(labels[index], SOURCE_SHADES[index], *np.transpose(ranges)))
     panel.rows(list(models), series)
     panel.axes.set_xlim(left=0)
     panel.percent = "" if study.is_regression else "x"

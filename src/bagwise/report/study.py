@@ -13,7 +13,6 @@ from bagwise.report.results import (
     Evaluation,
     Explanation,
     ModelEvaluation,
-    Source,
 )
 from bagwise.tables.summary import DataSummary
 
@@ -100,7 +99,11 @@ class Study:
         """The file's column behind an input; a date gives several inputs."""
         return next((c.name for c in self.data.columns if model_input in c.inputs), model_input)
 
+    def past_and_future(self, name: str) -> tuple[Estimate | None, Estimate]:
+        """A model's miss on rows from its training period, and on the last fifth.
 
-def own_source(model: ModelEvaluation) -> Source:
-    """The held-out rows that come with training: out-of-bag, or cross-validation's."""
-    return "oob" if model.ensemble else "cv"
+        When forecasting, a single learner's folds also lie ahead of its training, so it has no first.
+        """
+        scores = self.evaluation.models[name].scores
+        past = scores.get("oob") or (None if self.data.forecast else scores["cv"])
+        return self.miss(past.metrics) if past else None, self.miss(scores["last_fifth"].metrics)
