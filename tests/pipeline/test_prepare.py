@@ -234,7 +234,7 @@ def test_the_stage_stores_what_was_built_and_the_same_bytes_again(study, capsys)
     assert (loaded.summary, loaded.recipe) == (built.summary, built.recipe)
 
     first = {path: path.read_bytes() for path in paths.PREPARED.iterdir()}
-    code = "import sys; from bagwise.pipeline import runner; runner.run('prepare'); print(*sys.modules)"
+    code = "import sys, bagwise.pipeline.runner as r; r.run('prepare'); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert {path: path.read_bytes() for path in paths.PREPARED.iterdir()} == first
     assert not {b"sklearn", b"numba", b"scipy", b"mlflow"} & set(printed.split())
@@ -246,6 +246,11 @@ def test_a_file_too_large_for_the_memory_is_refused_unread(tmp_path, monkeypatch
         file.truncate(2**30)  # sparse, so it takes no room
     with pytest.raises(BagwiseError, match=r"big\.csv would need about 2\.0 GiB"):
         build(DataParams(file=str(tmp_path / "big.csv"), target="y"), 0)
+
+
+def test_a_filter_needs_a_condition():
+    with pytest.raises(ValueError, match="give min, max"):
+        DataParams(file="t.csv", target="y", filters=[{"column": "x"}])
 
 
 def test_a_file_that_dvc_does_not_watch_is_refused(study):

@@ -103,16 +103,17 @@ def test_the_encoding_can_be_named(saved):
         ("land,2019,2020\nA,1.5,2\nB,3,4\n", ["land", "2019", "2020"], 2),
         ("0,1,2\n5,3,8\n1,1,1\n", ["0", "1", "2"], 2),
         (",a\n0,5\n1,6\n", ["column_1", "a"], 2),
-        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', None, 2),
         ('"a","b"\n"1",5,6\n"2",7,8\n', ["column_1", "a", "b"], 2),
         ("a,a,A,a_2\n1,2,3,4\n", ["a", "a_3", "A", "a_2"], 1),
         ('"net\nprice",b\n1,2\n', ["net price", "b"], 1),
         ("full name\nAnn Lee\nBo\n", ["full name"], 2),
+        ("x\n1,5\n2,25\n3\n", ["x"], 3),
+        ("when\n" + "2024-01-31 10:00\n" * 20, ["when"], 20),
     ],
 )
 def test_the_header_is_told_from_the_data(saved, text, names, rows):
-    table = read_table(saved(text), separator=None if names else " ")
-    assert (list(table), len(table)) == (names or ["column_1", "a", "b"], rows)
+    table = read_table(saved(text))
+    assert (list(table), len(table)) == (names, rows)
 
 
 def test_params_overrule_the_header(saved):

@@ -87,3 +87,11 @@ def test_a_mark_that_training_never_had_is_not_taken_for_thousands(saved):
     assert inputs(recipe, saved("x,k\n1.234,1\n")).X.x[0] == 1.234
     with pytest.raises(BagwiseError, match="decimals or thousands"):
         inputs(recipe, saved("x;k\n1.234;1\n"))
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-8", "utf-8-sig", "utf-16"])
+def test_a_few_rows_are_in_training_s_code_page_unless_they_are_unicode(saved, encoding):
+    rows = "".join(f"{city},{i}\n" for i, city in enumerate(["Москва", "Казань", "Пермь"] * 9))
+    recipe = trained(saved(f"city,y\n{rows}".encode("cp1251"))).recipe
+    later = saved("city,note\nПермь,New York\n".encode(encoding))
+    assert inputs(recipe, later).X.city.tolist() == ["Пермь"]

@@ -73,6 +73,9 @@ def build(params: DataParams, seed: int) -> Prepared:
         return Rows(X, y.iloc[at].reset_index(drop=True), None if groups is None else groups[at])
 
     fit, held = part(train), part(test) if len(test) else None
+    n_groups = None if fit.groups is None else len(pd.unique(fit.groups))
+    if n_groups == 1:
+        raise BagwiseError("All training rows form one group. Change data.groups.")
     if params.test_file:
         held = table.test_rows(Path(params.test_file), recipe, task, fit.y)
     counts = fit.y.value_counts().sort_index() if task == "classification" else {}
@@ -89,7 +92,7 @@ def build(params: DataParams, seed: int) -> Prepared:
         repeated_rows=repeated,
         grouping=grouping,
         group_column=table.group,
-        n_groups=None if fit.groups is None else len(pd.unique(fit.groups)),
+        n_groups=n_groups,
         time_columns=order.columns if order else [],
         forecast=forecast,
         notes=table.cells.notes,

@@ -49,8 +49,9 @@ def account(summary: DataSummary) -> str:
     """What was read, what each step dropped, and what follows for the study."""
     read, *steps = summary.steps
     lines = [f"{summary.file}: {read.rows:,} rows, {len(summary.columns):,} columns"]
-    if table := [(s.name, f"-{s.dropped:,}", f"{s.rows:,} left") for s in steps]:
-        lines.append(_aligned(table))
+    steps = [step for step in steps if step.dropped or step.name != "no target"]
+    if steps:
+        lines.append(_aligned([(s.name, f"{s.dropped:,} out", f"{s.rows:,} left") for s in steps]))
     classes = f", {len(summary.class_counts)} classes" if summary.class_counts else ""
     origin = " (inferred; data.task overrides)" if summary.task_inferred else ""
     lines.append(f"Target {summary.target!r}: {summary.task}{classes}{origin}.")

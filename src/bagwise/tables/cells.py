@@ -33,6 +33,7 @@ class Cells:
     repeated_names: set[str] = field(default_factory=set)
     has_header: bool = True
     separator: str | None = None
+    legacy_encoding: str | None = None  # as detected, unless it is Unicode
     lengths: np.ndarray | None = None  # cells per line, where they differ
     notes: list[str] = field(default_factory=list)
 

@@ -1,6 +1,7 @@
 """CSV, TSV and their relatives as a grid of text."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -17,12 +18,15 @@ from bagwise.tables.cells import Cells, text_columns
 from bagwise.tables.options import ReadOptions
 
 SEPARATORS = "\t;|, "  # on a tie the earlier wins, since cells often hold the later ones
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
+ONE_NUMBER = re.compile(r"-?[\d.]*(,\d+)?\s*")
 HEAD_LINES = 200
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Cells:
+def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cells:
+    """The file's lines as rows. If it is not Unicode, it is in the `legacy` encoding, if given."""
     limits.check_bytes(path.name, path.stat().st_size, limits.MAX_TEXT_BYTES)
-    encoding = options.encoding or _encoding(path)
+    encoding = options.encoding or _encoding(path, legacy)
     csv.field_size_limit(2**31 - 1)
     try:
         with path.open(encoding=encoding, newline="") as file:
@@ -42,13 +46,20 @@ def read_delimited(path: Path, options: ReadOptions) -> Cells:
         ) from None
     cells.separator = separator
     if not options.encoding and not encoding.lower().startswith(("utf", "ascii")):
+        cells.legacy_encoding = encoding
         cells.notes.append(f"Read the text as {encoding}; set data.encoding if it looks garbled.")
     return cells
 
 
-def _encoding(path: Path) -> str:
+def _encoding(path: Path, legacy: str | None) -> str:
     data = path.read_bytes()
-    encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+    among = [legacy, *UNICODE] if legacy else None
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=among,
+        no_match_encoding=legacy or "cp1252",
+    )["encoding"]
     if encoding is None:
         raise BagwiseError(
             f"{path.name} is not a CSV, TSV, Excel or Parquet file. Unpack it if it is "
@@ -68,6 +79,8 @@ def _evenness(head: list[str], separator: str) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if 2 * widths.total() <= len(rows):
         return 0.0
+    if len(rows[0]) == 1 and (separator == " " or all(map(ONE_NUMBER.fullmatch, head[1:]))):
+        return 0.0  # one named column, of phrases or with decimal commas
     share = max(widths.values()) / len(rows)
     return share if separator != " " else 0.01 * (share > 0.9)  # spaces are a last resort
 
@@ -76,20 +89,21 @@ def _read_regular(path: Path, encoding: str, separator: str, width: int) -> Cell
     """Arrow's parallel reader, for a file whose every line is one row of the same width."""
     names = [str(j) for j in range(width)]
     try:
-        table = pyarrow.csv.read_csv(
-            pa.OSFile(str(path)),
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                encoding="utf8" if encoding == "ascii" else encoding,
-                block_size=2**22 + 2**12 * width,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        with path.open("rb") as file:
+            table = pyarrow.csv.read_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    encoding="utf8" if encoding == "ascii" else encoding,
+                    block_size=2**22 + 2**12 * width,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
     except pa.ArrowInvalid:
         return None
     texts = (bytes(chunk.buffers()[2] or b"") for column in table for chunk in column.chunks)

@@ -1,9 +1,9 @@
 """What a user can say about how a file is read. Imports nothing heavy."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 
 def _as_list(value: Any) -> Any:
@@ -87,3 +87,9 @@ class Filter(Section):
     below: float | str | None = Field(None, description="Keep values below this.")
     one_of: Cells | None = Field(None, description="Keep only these values.")
     none_of: Cells | None = Field(None, description="Drop these values.")
+
+    @model_validator(mode="after")
+    def _has_condition(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) < 2:
+            raise ValueError("give min, max, above, below, one_of or none_of")
+        return self

@@ -51,9 +51,17 @@ def checked_options(options: dict[str, Any]) -> ReadOptions:
 
 
 def read_cells(
-    path: Path, options: ReadOptions, expected: Sequence[str] = (), optional: str | None = None
+    path: Path,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    optional: str | None = None,
+    legacy_encoding: str | None = None,
 ) -> Cells:
-    """A file's table as named cells. Names `expected` in it help to find its sheet and header."""
+    """A file's table as named cells. Names `expected` in it help to find its sheet and header.
+
+    A file that follows a training file may lack its target, `optional`, and shares its
+    `legacy_encoding` unless it is Unicode: a few rows are too few to tell code pages apart.
+    """
     if not path.is_file():
         raise BagwiseError(f"There is no file {path}. Check its name and folder.")
     with path.open("rb") as file:
@@ -67,7 +75,7 @@ def read_cells(
     else:
         from bagwise.tables.delimited import read_delimited
 
-        cells = read_delimited(path, options)
+        cells = read_delimited(path, options, legacy_encoding)
     limits.check_shape(cells.source, len(cells), len(cells.columns))
     layout.cut_table(cells, options, expected, optional)
     return cells
@@ -141,9 +149,10 @@ def _parquet_cells(path: Path) -> Cells:
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(path)
-        limits.check_shape(path.name, file.metadata.num_rows, len(file.schema_arrow))
-        table = file.read()
+        with path.open("rb") as source:
+            file = pyarrow.parquet.ParquetFile(source)
+            limits.check_shape(path.name, file.metadata.num_rows, len(file.schema_arrow))
+            table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise BagwiseError(f"{path.name} is damaged ({error}). Export it again.") from None
     if not len(table):

@@ -36,6 +36,7 @@ class Recipe(BaseModel):
     target: str
     sources: dict[str, Source]
     repeated_names: list[str] = []
+    legacy_encoding: str | None = None
 
     @classmethod
     def learn(
@@ -67,7 +68,11 @@ class Recipe(BaseModel):
                         source.inputs[taken[-1]] = part
         repeated = sorted(cells.repeated_names)
         return cls(
-            options=ReadOptions(**later), target=target, sources=sources, repeated_names=repeated
+            options=ReadOptions(**later),
+            target=target,
+            sources=sources,
+            repeated_names=repeated,
+            legacy_encoding=cells.legacy_encoding,
         )
 
     def with_options(self, changes: Mapping[str, object]) -> "Recipe":
@@ -77,7 +82,9 @@ class Recipe(BaseModel):
 
     def read(self, path: Path) -> Cells:
         """A later file's cells."""
-        return read.read_cells(path, self.options, list(self.sources), self.target)
+        return read.read_cells(
+            path, self.options, list(self.sources), self.target, self.legacy_encoding
+        )
 
     def parse(self, cells: Cells, also: Mapping[str, Format] | None = None) -> dict[str, Column]:
         """The source columns and any others, matched by name and read as in training."""

@@ -52,8 +52,6 @@ def group_labels(column: Column, rows: np.ndarray, copies: np.ndarray | None) ->
             (np.ones(len(rows)), (labels, 2 * len(rows) + copies)), (3 * len(rows),) * 2
         )
         labels = csgraph.connected_components(links, directed=False)[1][labels]
-    if labels.min() == labels.max():
-        raise BagwiseError(f"By {column.name!r} all rows form one group. Change data.groups.")
     return pd.factorize(labels)[0].astype(np.int64)
 
 
