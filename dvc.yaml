@@ -5,11 +5,17 @@ stages:
     cmd: python src/stage.py prepare
     deps:
       - data/raw
-      - src/bagwise/tables
       - src/bagwise/ensemble/limits.py
+      - src/bagwise/errors.py
+      - src/bagwise/report/results.py
+      - src/bagwise/tables
       - src/bagwise/pipeline/data_params.py
       - src/bagwise/pipeline/dataset.py
+      - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/params.py
+      - src/bagwise/pipeline/paths.py
       - src/bagwise/pipeline/prepare.py
+      - src/bagwise/pipeline/stored.py
     params:
       - seed
       - data
@@ -21,11 +27,25 @@ stages:
     cmd: python src/stage.py bootstrap-train
     deps:
       - data/prepared
-      - src/bagwise/trees
       - src/bagwise/ensemble
-      - src/bagwise/oob
+      - src/bagwise/errors.py
+      - src/bagwise/oob/holdout.py
+      - src/bagwise/oob/scores.py
+      - src/bagwise/oob/search.py
+      - src/bagwise/report/results.py
+      - src/bagwise/tables
+      - src/bagwise/trees
+      - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/dataset.py
+      - src/bagwise/pipeline/learners.py
       - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/params.py
+      - src/bagwise/pipeline/paths.py
+      - src/bagwise/pipeline/prepare.py
+      - src/bagwise/pipeline/progress.py
+      - src/bagwise/pipeline/stored.py
       - src/bagwise/pipeline/train.py
+      - src/bagwise/pipeline/training.py
     params:
       - seed
       - models
@@ -39,8 +59,23 @@ stages:
     deps:
       - data/prepared
       - models
+      - src/bagwise/ensemble
+      - src/bagwise/errors.py
       - src/bagwise/oob
+      - src/bagwise/report/results.py
+      - src/bagwise/tables
+      - src/bagwise/trees
+      - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/dataset.py
+      - src/bagwise/pipeline/diagnostics.py
       - src/bagwise/pipeline/evaluate.py
+      - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/params.py
+      - src/bagwise/pipeline/paths.py
+      - src/bagwise/pipeline/prepare.py
+      - src/bagwise/pipeline/progress.py
+      - src/bagwise/pipeline/stored.py
+      - src/bagwise/pipeline/training.py
     params:
       - seed
       - evaluate
@@ -58,8 +93,23 @@ stages:
     deps:
       - data/prepared
       - models
+      - src/bagwise/ensemble
+      - src/bagwise/errors.py
       - src/bagwise/oob
+      - src/bagwise/report/results.py
+      - src/bagwise/tables
+      - src/bagwise/trees
+      - src/bagwise/pipeline/data_params.py
+      - src/bagwise/pipeline/dataset.py
       - src/bagwise/pipeline/importance.py
+      - src/bagwise/pipeline/learners.py
+      - src/bagwise/pipeline/model_params.py
+      - src/bagwise/pipeline/params.py
+      - src/bagwise/pipeline/paths.py
+      - src/bagwise/pipeline/prepare.py
+      - src/bagwise/pipeline/progress.py
+      - src/bagwise/pipeline/stored.py
+      - src/bagwise/pipeline/training.py
     params:
       - seed
       - importance

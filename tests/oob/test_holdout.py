@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold, cross_val_predict
 
 from bagwise import (
     BaggingClassifier,
@@ -16,12 +16,10 @@ from bagwise import (
 SINGLE = {"n_estimators": 1, "bootstrap": False, "random_state": 0}
 
 
-def test_shuffled_folds_hold_out_each_row_once_in_even_shares():
-    folds = list(shuffled_folds(103, random_state=0))
-    assert sorted(np.concatenate([held for _, held in folds])) == list(range(103))
-    assert {len(held) for _, held in folds} == {10, 11}
-    assert all(sorted([*train, *held]) == list(range(103)) for train, held in folds)
-    assert np.ptp(folds[0][1]) > 50
+def test_shuffled_folds_are_scikit_learns_for_the_same_seed():
+    theirs = KFold(10, shuffle=True, random_state=3).split(np.arange(103))
+    for ours, expected in zip(shuffled_folds(103, random_state=3), theirs, strict=True):
+        assert all(map(np.array_equal, ours, expected))
 
 
 def test_groups_stay_whole_even_when_fewer_than_the_folds():

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 from sklearn.base import clone, is_classifier
+from sklearn.utils import check_random_state
 
 from bagwise.ensemble.voting import Votes
 from bagwise.errors import BagwiseError
@@ -30,9 +31,9 @@ def shuffled_folds(
     n_units = unit.max() + 1
     if n_units < 2:
         raise BagwiseError("Cross-validation needs at least two rows, groups or blocks.")
-    fold = np.random.default_rng(random_state).permutation(n_units)[unit] % n_folds
-    for number in range(min(n_folds, n_units)):
-        held_out = fold == number
+    order = check_random_state(random_state).permutation(n_units)  # as KFold(shuffle=True) does
+    for units in np.array_split(order, min(n_folds, n_units)):
+        held_out = np.isin(unit, units)
         yield np.flatnonzero(~maximum_filter1d(held_out, 2 * gap + 1)), np.flatnonzero(held_out)
 
 

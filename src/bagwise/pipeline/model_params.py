@@ -38,7 +38,9 @@ class Tree(Section):
         0.0, description="Strength of cost-complexity pruning, 0 or more."
     )
     criterion: Searchable[Literal["gini", "entropy", "squared_error"] | None] = Field(
-        None, description="`gini` or `entropy` for classes, `squared_error` for regression."
+        None,
+        description="`gini` (or `entropy`, on scikit-learn's slower trees) for classes, "
+        "`squared_error` for regression.",
     )
 
 
