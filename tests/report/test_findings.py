@@ -1,8 +1,10 @@
 """Each rule on both sides of its line. tests/pipeline/test_plot.py tries them on real studies."""
 
+import math
+
 import pytest
 
-from bagwise.report import findings
+from bagwise.report import answer, findings
 from bagwise.report.finding import Finding
 from bagwise.report.results import CorrelatedPair, Coverage, Estimate, SingleColumn, Sufficiency
 
@@ -152,6 +154,24 @@ def test_correlated_pairs_that_touch_form_one_group(make_study):
     ]
     groups = findings.correlated(study).change["importance"]["groups"]
     assert sorted(map(sorted, groups.values())) == [list("abcd"), list("ef")]
+
+
+def test_the_parts_of_one_date_are_not_a_correlated_pair(make_study):
+    study = make_study()
+    study.data.columns[0].inputs = ["a", "a_month"]
+    pair = CorrelatedPair(first="a", second="a_month", correlation=0.99, grouped=False)
+    study.explanation.correlated = [pair]
+    assert isinstance(findings.correlated(study), str)
+
+
+def test_scores_without_an_interval_give_no_verdict(make_study, make_scores):
+    study, unknown = make_study(), Estimate(value=1, lower=math.nan, upper=math.nan)
+    study.best.scores["test"] = make_scores(0.2, [])
+    study.best.gain = study.best.scores["test"].metrics["rmse"] = unknown
+    assert "could not be compared" in findings.baseline(study).title
+    assert findings.test_set(study) is None
+    assert "cannot tell" in answer.headline(study)
+    assert answer.points(study)["Does the test set agree?"].startswith("It is too small")
 
 
 def test_serious_findings_come_first(make_study, make_scores):

@@ -1,5 +1,7 @@
 """The study's result in plain words."""
 
+import math
+
 from bagwise.report import words
 from bagwise.report.results import Estimate, ModelEvaluation, Scores
 from bagwise.report.study import Study
@@ -31,6 +33,8 @@ def headline(study: Study) -> str:
     name, target = describe(study.best), quoted(study.data.target)
     name = name[0].upper() + name[1:]
     miss = study.show(study.miss(study.best.headline.metrics).value)
+    if math.isnan(study.best.gain.lower):
+        return f"The held-out rows cannot tell how well {target} is predicted"
     if not study.beats_guessing:
         return f"No model predicts {target} clearly better than a guess"
     if study.is_regression:
@@ -103,6 +107,8 @@ def _test(study: Study) -> str:
     if not (scores := study.best.scores.get("test")):
         return ""
     verdict = "No." if study.differs_on_test else "Yes, within chance."
+    if math.isnan(study.miss(scores.metrics).lower):
+        verdict = "It is too small to tell."
     rows = words.count(scores.rows, "test row")
     return (
         f"{verdict} On {rows}, which played no part in the choice, {_against_guess(study, scores)}."

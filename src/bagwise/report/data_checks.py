@@ -113,8 +113,13 @@ def _balancing(study: Study) -> tuple[str, dict[str, Any]]:
 
 
 def correlated(study: Study) -> Outcome:
-    if not (pairs := [pair for pair in study.explanation.correlated if not pair.grouped]):
-        return "No pair of numeric inputs was found to hide each other's importance."
+    pairs = [
+        pair
+        for pair in study.explanation.correlated
+        if not pair.grouped and study.column_of(pair.first) != study.column_of(pair.second)
+    ]
+    if not pairs:
+        return "No two numeric columns were found to hide each other's importance."
     clusters: list[list[str]] = []
     for pair in study.explanation.correlated:
         touching = [c for c in clusters if pair.first in c or pair.second in c]

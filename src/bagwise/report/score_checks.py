@@ -16,6 +16,14 @@ SHORTFALL = 0.03  # of coverage, below which a gap is not worth acting on
 def baseline(study: Study) -> Outcome:
     if study.beats_guessing:
         return f"The best model clearly beats {guess(study)}."
+    if math.isnan(study.best.gain.lower):
+        return Finding(
+            "The models could not be compared with a guess",
+            "The held-out rows are too few, or nearly all have the same target.",
+            "Collect more rows. For a table in time order, check that its latest rows hold real "
+            "values of the target.",
+            serious=True,
+        )
     scores = study.best.headline
     miss, guessed = study.miss(scores.metrics), study.miss(scores.baseline)
     evidence = (
@@ -33,7 +41,7 @@ def baseline(study: Study) -> Outcome:
             f"It does tell likelier rows from less likely ones (AUC {auc.value:.2f}, where 0.5 is "
             "chance). Use its stated chances to rank rows, not its predicted class."
         )
-    return Finding("No better than guessing", evidence, advice, serious=True)
+    return Finding("Not clearly better than guessing", evidence, advice, serious=True)
 
 
 def time_order(study: Study) -> Outcome:
@@ -68,7 +76,7 @@ def time_order(study: Study) -> Outcome:
 
 
 def test_set(study: Study) -> Outcome:
-    if not (test := study.best.scores.get("test")):
+    if not (test := study.best.scores.get("test")) or math.isnan(study.miss(test.metrics).lower):
         return None
     tested, expected = study.miss(test.metrics), study.miss(study.best.headline.metrics)
     if not (study.differs_on_test and tested.value > expected.value):

@@ -115,7 +115,8 @@ def coverage(study: Study) -> Iterator[Panel]:
     if not checks:
         return
     kind = "intervals" if study.is_regression else "sets"
-    note = f"Share of rows whose true value was inside the {kind[:-1]}. Whiskers: chance, if rows are independent."
+    note = f"Share of rows whose true value was inside the {kind[:-1]}."
+    note += " Whiskers: chance, if rows are independent."
     panel = Panel("coverage", f"Do the {kind} keep their promise?", note)
     series = [
         Series(label, shade, *shares.clip(0, 1))

@@ -102,7 +102,7 @@ class Study:
     def past_and_future(self, name: str) -> tuple[Estimate | None, Estimate]:
         """A model's miss on rows from its training period, and on the last fifth.
 
-        When forecasting, a single learner's folds also lie ahead of its training, so it has no first.
+        A forecasting single learner has only the second: its folds lie ahead of its training.
         """
         scores = self.evaluation.models[name].scores
         past = scores.get("oob") or (None if self.data.forecast else scores["cv"])
