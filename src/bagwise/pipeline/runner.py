@@ -3,10 +3,13 @@
 A stage is a module with `run(params: Params) -> None` that works in the current folder.
 """
 
+import atexit
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 from bagwise.errors import BagwiseError
 from bagwise.pipeline import closing
@@ -27,7 +30,7 @@ def run(name: str) -> None:
     if name not in STAGES:
         raise BagwiseError(f"There is no stage {name!r}. The stages are {', '.join(STAGES)}.")
     params = load()
-    stage = import_module(f"bagwise.pipeline.{STAGES[name]}")
+    stage = _import_quickly(f"bagwise.pipeline.{STAGES[name]}")
     if name in PARALLEL:
         with _computing(params.compute):
             stage.run(params)
@@ -39,6 +42,17 @@ def run(name: str) -> None:
             print(closing.summary(evaluation), flush=True)
     else:
         stage.run(params)
+
+
+def _import_quickly(module: str) -> ModuleType:
+    """Imports make lasting objects; scanning them for garbage is a fifth of a small stage."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
