@@ -250,7 +250,7 @@ class Ensemble(BaseEstimator, ABC):
         weights = np.ones(len(y))
         if sample_weight is not None:
             weights[:] = _check_sample_weight(
-                sample_weight, y, np.float64, ensure_non_negative=True
+                sample_weight, y, dtype=np.float64, ensure_non_negative=True
             )
         return Training(matrix, target, weights, n_classes, self.schema_)
 

@@ -28,8 +28,8 @@ def as_table(X: Any, schema: Schema | None = None) -> pd.DataFrame | np.ndarray:
         check_memory(8.0 * math.prod(X.shape), "X as a dense table", "Use fewer rows or columns.")
         X = X.toarray()
     if schema and schema.levels and not isinstance(X, pd.DataFrame):
-        rows = check_array(X, dtype=object, ensure_all_finite=False)
-        X = pd.DataFrame(rows, columns=schema.names if rows.shape[1] == schema.n_columns else None)
+        X = check_array(X, dtype=object, ensure_all_finite=False)
+        return pd.DataFrame(X, columns=schema.names) if X.shape[1] == schema.n_columns else X
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise BagwiseError(f"X has shape {X.shape}. It needs at least one row and one column.")

@@ -36,12 +36,12 @@ def check_members_fit(bytes_each: float, n_members: int) -> None:
     """Judge the whole ensemble by its first members."""
     needed = 1.2 * bytes_each * n_members  # with room to save and score it
     if needed > _ALWAYS_FITS:
-        share = max(free_memory() / needed, 1e-3)
+        share = max(free_memory() / needed / 2, 1e-4)
         check_memory(
             needed,
             f"{n_members:,} members",
-            f"Use n_estimators={max(int(0.9 * share * n_members), 1)}, or smaller members: "
-            f"max_samples={0.9 * share:.2g} or min_samples_leaf={int(2 / share) + 1}.",
+            f"Use n_estimators={max(int(share * n_members), 1)}, or smaller members: "
+            f"max_samples={share:.2g} or min_samples_leaf={int(2 / share) + 1}.",
         )
 
 

@@ -39,8 +39,9 @@ def draw_counts(
                 for draw in range(draws[stratum]):
                     units[below(seed, turn + draw, size)] += 1
             else:  # Floyd's sampling
-                for unit in range(size - draws[stratum], size):
-                    drawn = below(seed, turn + unit, unit + 1)
+                for draw in range(draws[stratum]):
+                    unit = size - draws[stratum] + draw
+                    drawn = below(seed, turn + draw, unit + 1)
                     units[unit if units[drawn] else drawn] = 1
             first += size
-            turn += max(size, draws[stratum])
+            turn += draws[stratum]

@@ -33,6 +33,7 @@ from bagwise.trees.lanes import (
 )
 
 HIGHEST_KEY = 2**31 - 1
+_ROUNDING = 1e-9  # gains this close, relatively, are equal
 
 
 class Columns(NamedTuple):
@@ -179,7 +180,9 @@ def find_split(
                     amounts, start, end = channel_rows(rows, node, board, channel)
                     board.offsets[channel] = -sum_up_to(keys, amounts, start, end, 0)
             gain = score_cuts(node, board, n_cuts, low if gaps_right or not gaps else 0, high)
-            if gain > best.gain:
+            if gain > best.gain + _ROUNDING * abs(
+                best.gain
+            ):  # so that chance settles ties, and not units
                 cut = _take_cut(node, board, spare, n_cuts, gain, width)
                 best = Split(gain, column, cut, width, gaps, gaps_right == 1, low, high)
         if best.gain > to_beat:
@@ -207,7 +210,7 @@ def _refine(
             keys, rows, node, board, low, high + 1, False, _bins_for(rows.size)
         )
         finer = score_cuts(node, board, n_cuts, low, best.high)
-        if finer < gain * (1 - 1e-9):  # the same cut may score a rounding error lower
+        if finer < gain * (1 - _ROUNDING):
             break
         gain, cut = finer, _take_cut(node, board, spare, n_cuts, finer, width)
     return Split(gain, best.column, cut, 1, best.gaps, best.gaps_right, best.low, best.high)

@@ -1,0 +1,44 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bagwise import BagwiseError, RandomForestClassifier, RandomForestRegressor
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "message"),
+    [
+        (RandomForestRegressor(), (50_000_001, 1), "50,000,001 rows is over the limit"),
+        (RandomForestRegressor(), (2, 100_001), "100,001 columns is over the limit"),
+        (RandomForestRegressor(100_001), (2, 1), "100,001 members is over the limit"),
+        (RandomForestClassifier(), (1001, 1), "1,001 classes.*use a regressor"),
+    ],
+)
+def test_sizes_past_the_limits_are_refused(model, shape, message):
+    with pytest.raises(BagwiseError, match=message):
+        model.fit(np.zeros(shape), np.arange(min(shape[0], 1001)))
+
+
+UNDER_A_CAP = """
+import resource, sys, numpy as np, psutil, bagwise
+X = np.random.default_rng(0).random((50_000, 2))
+model = bagwise.RandomForestRegressor(2).fit(X, X[:, 0])
+cap = psutil.Process().memory_info().vms + 2**30
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+try:
+    model.set_params(n_estimators=3000).fit(X, X[:, 0])
+except bagwise.BagwiseError as error:
+    print(error)
+    share = float(str(error).split("max_samples=")[1].split()[0])
+    print(len(model.set_params(max_samples=share).fit(X, X[:, 0]).committee_), "fitted")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
+def test_a_forest_too_large_for_memory_is_refused_with_params_that_fit():
+    result = subprocess.run([sys.executable, "-c", UNDER_A_CAP], capture_output=True, text=True)
+    assert re.search(r"3,000 members would need about 3\.\d GiB", result.stdout), result.stderr
+    assert "3000 fitted" in result.stdout, result.stderr

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from bagwise import (
+    BaggingRegressor,
+    BagwiseError,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    oob_importance,
+)
+from bagwise.ensemble.bags import SHUFFLE, member_seeds
+
+
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        (RandomForestRegressor(4, random_state=0), "squared"),
+        (RandomForestClassifier(4, min_samples_leaf=3, random_state=0), "squared"),
+        (RandomForestClassifier(4, min_samples_leaf=3, random_state=0), "zero_one"),
+    ],
+)
+def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_table, monkeypatch):
+    monkeypatch.setattr("bagwise.ensemble.tree_members._DETOURS", 50)  # so that walks must resume
+    X, y = mixed_table(type(model))
+    groups = {"pair": ["x", "kind"], "overlap": ["x", "big"]}
+    table = oob_importance(model.fit(X, y), X, y, groups, loss)
+
+    def mean_loss(tree, inputs, truth):
+        if loss == "zero_one":
+            return np.mean(tree.predict(inputs) != truth)
+        truth = truth[:, None] == model.classes_ if hasattr(model, "classes_") else truth[:, None]
+        return np.mean(((tree.votes(inputs).mean - truth) ** 2).sum(axis=1))
+
+    rises = []
+    for tree, bag, seeds in zip(
+        model.estimators_, model.estimators_samples_, member_seeds(0, 4), strict=True
+    ):
+        rows = np.setdiff1d(np.arange(len(X)), bag)
+        own, donors = X.iloc[rows], X.iloc[np.random.default_rng(seeds[SHUFFLE]).permutation(rows)]
+        rises.append(
+            [
+                mean_loss(tree, own.assign(**{c: donors[c].to_numpy() for c in columns}), y[rows])
+                - mean_loss(tree, own, y[rows])
+                for columns in [[c] for c in X] + list(groups.values())
+            ]
+        )
+    assert table.index.tolist() == [*X, *groups]
+    np.testing.assert_allclose(table["permutation"], np.mean(rises, axis=0), atol=1e-12)
+    np.testing.assert_allclose(
+        table["permutation_se"], np.std(rises, axis=0, ddof=1) / 2, atol=1e-12
+    )
+    np.testing.assert_allclose(table["impurity"][:4], model.feature_importances_)
+
+
+def test_a_linear_members_importance_is_twice_its_terms_variance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    y = X @ [2, 1, 0] + rng.normal(size=5000)
+    table = oob_importance(BaggingRegressor(LinearRegression(), random_state=0).fit(X, y), X, y)
+    np.testing.assert_allclose(table["permutation"], [8, 2, 0], rtol=0.08, atol=0.01)
+    assert table["impurity"].isna().all()
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_corrected_impurity_is_not_fooled_by_many_values(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "signal": rng.integers(2, size=2000),
+            "continuous": rng.normal(size=2000),
+            "levels": rng.integers(100, size=2000).astype(str),
+            "few": rng.integers(12, size=2000).astype(str),
+        }
+    )
+    y = (rng.random(2000) < 0.4 + 0.2 * X["signal"]).astype(int)
+    table = oob_importance(kind(200, random_state=0).fit(X, y), X, y)
+    assert table["impurity"].idxmin() == "signal"
+    assert table["impurity_oob"].idxmax() == "signal"
+    assert table["impurity_oob"].drop("signal").abs().max() < table["impurity_oob"].max() / 2
+
+
+def test_a_group_reveals_columns_that_hide_each_other():
+    rng = np.random.default_rng(0)
+    shared, alone = rng.normal(size=(2, 1500))
+    X = pd.DataFrame({f"copy{k}": shared + rng.normal(size=1500) / 20 for k in range(5)})
+    X["alone"], y = alone, 1.3 * shared + alone
+    model = RandomForestRegressor(50, random_state=0).fit(X, y)
+    rise = oob_importance(model, X, y, {"copies": X.columns[:5]})["permutation"]
+    assert rise[:5].max() < rise["alone"] < rise["copies"]
+    with pytest.raises(BagwiseError, match="'copies' must be a list of the model's columns"):
+        oob_importance(model, X, y, {"copies": ["copy0", "copy9"]})

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+
+from bagwise import BaggingRegressor, BagwiseError, RandomForestRegressor, oob_search
+
+
+def test_the_search_picks_what_held_out_rows_would():
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, 2))
+    y = np.sin(6 * X[:, 0]) + rng.normal(size=6000)
+    grid = {"estimator__max_depth": [1, 4, None], "max_samples": [0.5, 1.0]}
+    model = BaggingRegressor(DecisionTreeRegressor(), 60, random_state=0)
+    search = oob_search(model, grid, X[:1000], y[:1000])
+    held_out = [
+        1 - model.set_params(**params).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+        for params in search.candidates[list(grid)].to_dict("records")
+    ]
+    np.testing.assert_allclose(search.candidates["error"], held_out, atol=0.05)
+    assert search.best_params["estimator__max_depth"] == 4
+    assert 1 - search.best_model.score(X[1000:], y[1000:]) < min(held_out) + 0.01
+
+
+def test_a_value_that_is_not_a_list_is_refused():
+    with pytest.raises(BagwiseError, match="max_features a list"):
+        oob_search(RandomForestRegressor(), {"max_features": "sqrt"}, np.eye(3), [1, 2, 3])

@@ -1,0 +1,227 @@
+"""Every split of a grown tree is checked against a brute-force search of the rows that reach it."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import make_friedman1
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from bagwise import RandomForestClassifier, RandomForestRegressor
+from bagwise.trees.nodes import GAP_GOES_RIGHT, RULE_BITS
+
+
+def one_tree(classify, **params):
+    kind = RandomForestClassifier if classify else RandomForestRegressor
+    return kind(1, **{"bootstrap": False, "max_features": None, "random_state": 0} | params)
+
+
+def squared_error(targets, weights):
+    mean = np.average(targets, axis=0, weights=weights)
+    return (weights[:, None] * (targets - mean) ** 2).sum()
+
+
+def gain(targets, weights, left):
+    parts = squared_error(targets[left], weights[left]) + squared_error(
+        targets[~left], weights[~left]
+    )
+    return squared_error(targets, weights) - parts
+
+
+def best_gain(X, targets, weights, min_rows):
+    gains = [-1.0]
+    for column in X.T:
+        gaps = np.isnan(column)
+        for cut in np.unique(column[~gaps]):
+            for left in {(column <= cut).tobytes(), ((column <= cut) | gaps).tobytes()}:
+                left = np.frombuffer(left, bool)
+                if min_rows <= left.sum() <= len(left) - min_rows:
+                    gains.append(gain(targets, weights, left))
+    return max(gains)
+
+
+def visit(model, X):
+    """Each node with its depth, the rows that reach it and, for a split, which go left."""
+    nodes = model.committee_.members.forest.nodes
+    pending = [(0, 0, np.arange(len(X)))]
+    while pending:
+        index, depth, rows = pending.pop()
+        value, child, rule = nodes[index].tolist()
+        column = X[rows, rule >> RULE_BITS]
+        left = np.where(np.isnan(column), not rule & GAP_GOES_RIGHT, column <= value)
+        yield nodes[index], depth, rows, left if rule else None
+        if rule:
+            pending += [(child, depth + 1, rows[left]), (child + 1, depth + 1, rows[~left])]
+
+
+@settings(max_examples=120)
+@given(
+    seed=st.integers(0, 2**31),
+    n_rows=st.integers(2, 130),
+    n_values=st.sampled_from([2, 3, 4, 5, 9, 40, 256]),
+    n_classes=st.sampled_from([0, 0, 2, 3, 11]),
+    gap_share=st.sampled_from([0, 0, 0.1, 0.7]),
+    min_rows=st.sampled_from([1, 1, 2, 7]),
+    max_depth=st.sampled_from([None, 1, 3]),
+    weighted=st.booleans(),
+)
+def test_every_node_equals_brute_force(
+    seed, n_rows, n_values, n_classes, gap_share, min_rows, max_depth, weighted
+):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(n_values, size=(n_rows, 2)) * np.array([1, -0.37])
+    X[rng.random(X.shape) < gap_share] = np.nan
+    y = rng.integers(n_classes, size=n_rows) if n_classes else rng.normal(size=n_rows)
+    weights = rng.uniform(0.1, 3, n_rows) if weighted else np.ones(n_rows)
+    targets = np.eye(n_classes)[y][:, np.unique(y)] if n_classes else y[:, None]
+    model = one_tree(n_classes, min_samples_leaf=min_rows, max_depth=max_depth).fit(X, y, weights)
+    predictions = model.votes(X).mean
+    for _, depth, rows, left in visit(model, X):
+        best = best_gain(X[rows], targets[rows], weights[rows], min_rows)
+        if left is None:
+            assert best == -1 or depth == max_depth or len(set(y[rows])) == 1
+            mean = np.average(targets[rows], axis=0, weights=weights[rows])
+            np.testing.assert_allclose(predictions[rows], np.tile(mean, (len(rows), 1)))
+        else:
+            assert min(left.sum(), (~left).sum()) >= min_rows
+            assert gain(targets[rows], weights[rows], left) == pytest.approx(best, abs=1e-9)
+
+
+@pytest.mark.parametrize("classify", [True, False])
+@pytest.mark.parametrize("gaps", [None, "low", "high"])
+@pytest.mark.parametrize("n_rows", [300, 5_000, 150_000])
+def test_a_stump_finds_a_clean_step_at_any_size(n_rows, gaps, classify):
+    rng = np.random.default_rng(n_rows)
+    for share in (0.003, 0.41, 0.77, 0.996):
+        X = rng.lognormal(size=(n_rows, 2))
+        y = (X[:, 1] > np.quantile(X[:, 1], share)).astype(int)
+        if gaps:
+            side = np.flatnonzero(y == (gaps == "high"))
+            X[side[: len(side) // 3], 1] = np.nan
+        model = one_tree(classify, max_depth=1).fit(X, y)
+        assert (model.predict(X) == y).all()
+        midway = (np.nanmax(X[y == 0, 1]) + np.nanmin(X[y == 1, 1])) / 2
+        assert model.committee_.members.forest.nodes["value"][0] == pytest.approx(midway, rel=1e-15)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_splits_of_many_valued_columns_are_near_the_best_and_keep_their_limits(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 2))
+    signal = X[:, 0] + np.sin(3 * X[:, 1]) + rng.normal(size=700) / 2
+    X[rng.random(X.shape) < 0.1] = np.nan
+    y = pd.qcut(signal, n_classes, labels=False) if n_classes else signal
+    targets, ones = np.eye(n_classes)[y] if n_classes else y[:, None], np.ones(700)
+    model = one_tree(n_classes, min_samples_leaf=9, max_depth=4).fit(X, y)
+    found = possible = 0
+    for _, _, rows, left in visit(model, X):
+        if left is not None:
+            assert min(left.sum(), (~left).sum()) >= 9
+            found += gain(targets[rows], ones[rows], left)
+            possible += best_gain(X[rows], targets[rows], ones[rows], 9)
+    assert found > 0.99 * possible
+    assert model.committee_.members.decrease.sum() == pytest.approx(found / 700)
+
+
+@pytest.mark.parametrize("classify", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_category_split_is_the_best_subset(seed, classify):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(7, size=150)
+    y = (rng.random(150) < rng.random(7)[codes]) + (0 if classify else rng.normal(size=150))
+    X = pd.DataFrame({"kind": np.array([None, *"abcdef"], object)[codes]})
+    left = one_tree(classify, max_depth=1).fit(X, y).apply(X)[:, 0] == 1
+    subsets = (subset for size in range(1, 4) for subset in combinations(range(7), size))
+    best = max(gain(y[:, None], np.ones(150), np.isin(codes, subset)) for subset in subsets)
+    assert gain(y[:, None], np.ones(150), left) == pytest.approx(best)
+
+
+def test_thousands_of_levels_are_learned_and_noise_levels_do_no_harm():
+    rng = np.random.default_rng(0)
+    codes, noise, x = (
+        rng.integers(2000, size=(2, 30_000))[0],
+        rng.integers(2000, size=30_000),
+        rng.normal(size=30_000),
+    )
+    X = pd.DataFrame({"real": codes.astype(str), "noise": noise.astype(str), "x": x})
+    y = rng.normal(size=2000)[codes] + x + rng.normal(size=30_000) / 3
+    errors = [
+        1
+        - RandomForestRegressor(30, max_features=None, oob_score=True, random_state=0)
+        .fit(X[c], y)
+        .oob_score_
+        for c in (["real", "x"], ["real", "x", "noise"])
+    ]
+    assert errors[0] < 0.1  # the noise alone is 0.053
+    assert errors[1] < errors[0] + 0.005
+
+
+def test_category_order_never_sees_out_of_bag_labels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"c{j}": rng.integers(15, size=200).astype(str) for j in range(30)})
+    model = RandomForestClassifier(100, oob_score=True, random_state=0)
+    assert np.mean([model.fit(X, rng.integers(2, size=200)).oob_score_ for _ in range(5)]) < 0.54
+
+
+def test_levels_with_equal_means_can_still_be_told_apart():
+    X = pd.DataFrame({"a": list("xxyy"), "b": list("uvuv")})
+    assert one_tree(True).fit(X, [0, 1, 1, 0]).predict(X).tolist() == [0, 1, 1, 0]
+
+
+def test_unseen_levels_go_where_gaps_go():
+    X = pd.DataFrame({"kind": ["a", "b", None] * 10})
+    model = one_tree(False).fit(X, [1.0, 2.0, 7.0] * 10)
+    assert model.predict(pd.DataFrame({"kind": ["new", None, "b"]})).tolist() == [7, 7, 2]
+
+
+def test_gaps_met_only_at_prediction_follow_the_majority():
+    X = np.arange(10.0)[:, None]
+    for y in (X[:, 0] > 2, X[:, 0] < 7):
+        assert one_tree(True).fit(X, y).predict([[np.nan]])[0]
+
+
+@pytest.mark.parametrize("classify", [True, False])
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"max_depth": 3},
+        {"max_leaf_nodes": 7},
+        {"min_samples_split": 60},
+        {"min_samples_leaf": 0.1},
+        {"min_weight_fraction_leaf": 0.08},
+        {"min_impurity_decrease": 0.02},
+        {"ccp_alpha": 0.02},
+    ],
+)
+def test_limits_give_scikit_learns_tree(limit, classify):
+    X, y = make_friedman1(250, noise=1, random_state=0)
+    y = y > np.median(y) if classify else y / y.std()
+    weights = np.random.default_rng(0).uniform(0.5, 2, 250)
+    theirs = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(**limit)
+    ours = one_tree(classify, **limit).fit(X, y, weights)
+    theirs.fit(X, y, weights)
+    expected = theirs.predict_proba(X) if classify else theirs.predict(X)[:, None]
+    np.testing.assert_allclose(ours.votes(X).mean, expected, atol=1e-12)
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        1 + np.arange(50) * np.finfo(float).eps,
+        np.linspace(-1, 1, 50) * 1.7e308,
+        np.arange(50) * 5e-324,
+        2.0**53 + 2 * np.arange(50),
+    ],
+)
+def test_neighbouring_floats_are_kept_apart(values):
+    y = np.arange(50) % 2
+    assert (one_tree(True).fit(values[:, None], y).predict(values[:, None]) == y).all()
+
+
+def test_a_tree_as_deep_as_its_rows_needs_no_recursion():
+    X, y = np.arange(3000.0)[:, None], np.arange(3000) % 2
+    assert (one_tree(True).fit(X, y).predict(X) == y).all()
