@@ -1,6 +1,7 @@
 """Send a stage's members to a Dask cluster. The work is the thread pool's; only joblib's backend
 differs."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -33,12 +34,23 @@ def _client(address: str) -> Any:
             f"Using the Dask scheduler {address} needs `pip install 'bagwise[cluster]'`."
         ) from None
     try:
+        asyncio.run(_greet(address))
         return Client(address, timeout=PATIENCE)
     except (OSError, ValueError) as error:
+        cause = error.__cause__ or str(error) or f"silent for {PATIENCE} s"
         raise BagwiseError(
-            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            f"No Dask scheduler answers at {address} ({cause}). Start one with `dask scheduler`, "
             "or clear `compute.scheduler` and BAGWISE_SCHEDULER to work on this machine."
         ) from None
+
+
+async def _greet(address: str) -> None:
+    """Dask's own timeout does not cover a port that accepts and then says nothing."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    greeting = connect(address, timeout=PATIENCE / 2, **Security().get_connection_args("client"))
+    await (await asyncio.wait_for(greeting, PATIENCE)).close()
 
 
 def _wait_for_workers(client: Any, address: str) -> None:

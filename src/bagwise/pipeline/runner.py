@@ -9,7 +9,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from types import ModuleType
 
 from bagwise.errors import BagwiseError
 from bagwise.pipeline import closing
@@ -30,7 +29,8 @@ def run(name: str) -> None:
     if name not in STAGES:
         raise BagwiseError(f"There is no stage {name!r}. The stages are {', '.join(STAGES)}.")
     params = load()
-    stage = _import_quickly(f"bagwise.pipeline.{STAGES[name]}")
+    with importing():
+        stage = import_module(f"bagwise.pipeline.{STAGES[name]}")
     if name in PARALLEL:
         with _computing(params.compute):
             stage.run(params)
@@ -44,12 +44,13 @@ def run(name: str) -> None:
         stage.run(params)
 
 
-def _import_quickly(module: str) -> ModuleType:
+@contextmanager
+def importing() -> Iterator[None]:
     """Imports make lasting objects; scanning them for garbage is a fifth of a small stage."""
     atexit.register(gc.freeze)
     gc.disable()
     try:
-        return import_module(module)
+        yield
     finally:
         gc.freeze()
         gc.enable()

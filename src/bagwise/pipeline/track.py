@@ -1,14 +1,12 @@
 """The track stage: bring MLflow up to date. It runs every time, so with no change it is quick."""
 
-import gc
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from bagwise.errors import BagwiseError
 from bagwise.pipeline import paths
 from bagwise.pipeline.params import Params
+from bagwise.pipeline.runner import importing
 from bagwise.pipeline.tracking import local
 from bagwise.pipeline.tracking.store import Store
 
@@ -20,7 +18,7 @@ def run(params: Params) -> None:
         print("MLflow is up to date.")
         return
     try:
-        with _without_collection(), store.connect() as client:
+        with importing(), store.connect() as client:
             from bagwise.pipeline.tracking import runs
 
             runs.update(client, store, params)
@@ -43,14 +41,3 @@ def _state(store: Store, params: Params) -> bytes:
     ]
     state = stats, params.track.experiment, os.environ.get("DVC_EXP_NAME")
     return hashlib.sha256(repr(state).encode()).hexdigest().encode()
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Importing MLflow makes a million lasting objects; scanning them is a quarter of the stage."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -14,9 +14,10 @@ from bagwise.pipeline.tracking.store import QUIET, Store, settings
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
+SERVER = {"MLFLOW_ENABLE_AI_GATEWAY": "false", "PYTHONWARNINGS": "ignore"}
 # An experiment's tag that saves a view of its runs: MLflow's own shows no metric until asked.
 COLUMNS = [f"metrics.`{key}`" for key in ("error", "error_lower", "error_upper", "test_error")]
-COLUMNS += ["metrics.`members`", "tags.`scored_by`", "params.`learner`", "attributes.`Dataset`"]
+COLUMNS += ["metrics.`members`", "tags.`scored_by`", "params.`learner`"]
 VIEW = {"mlflow.sharedViewState.bagwise": json.dumps({"selectedColumns": COLUMNS})}
 
 
@@ -53,8 +54,9 @@ def _serve(store: Store, port: int, page: str, browser: bool) -> None:
     artifacts = local.artifacts_of(store.file or store.beside("")).as_uri()
     options = ["--host", HOST, "--port", str(port), "--workers", "1"]
     options += ["--backend-store-uri", store.address(), "--default-artifact-root", artifacts]
-    options += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
-    with settings(QUIET):  # in this process, so that no command line shows a password
+    # At any lower level, Ctrl-C prints a traceback.
+    options += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level critical"]
+    with settings(QUIET | SERVER):  # in this process, so that no command line shows a password
         cli(["server", *options], prog_name="mlflow")
 
 
