@@ -76,11 +76,13 @@ def test_units_and_offset_of_the_target_do_not_change_the_error():
         assert moved == pytest.approx(plain, rel=1e-5)
 
 
-def test_no_error_in_a_few_rows_is_not_taken_as_certainty():
-    y = np.arange(40) % 2
-    error = score_votes(votes_of(np.eye(2)[y]), y, [0, 1])["error"]
-    assert (error.value, error.lower) == (0, 0)
-    assert error.upper == pytest.approx(binomtest(0, 40).proportion_ci().high, abs=0.01)
+@pytest.mark.parametrize(("copies", "unit_size"), [(1, 1), (10, 10), (1, 10)])
+def test_a_perfect_score_is_as_sure_as_its_independent_rows_allow(copies, unit_size):
+    y = np.random.default_rng(0).integers(2, size=1000 // copies).repeat(copies)
+    units = np.arange(1000) // unit_size
+    error = score_votes(votes_of(np.eye(2)[y]), y, [0, 1], units)["error"]
+    exact = binomtest(0, 1000 // copies).proportion_ci().high
+    assert error == pytest.approx((0, 0, exact), rel=0.3)
 
 
 @pytest.mark.parametrize(("metric", "truth"), [("error", 0.5), ("rmse", 1), ("mae", 0.79788)])
@@ -117,6 +119,12 @@ def test_dependent_rows_need_their_units_for_an_honest_interval(dependence):
 
     assert 0.92 <= hit_rate(lambda rng: draw(rng, True), 1) <= 0.98
     assert hit_rate(lambda rng: draw(rng, False), 1) < 0.6
+
+
+def test_a_few_groups_that_agree_by_luck_do_not_narrow_the_interval():
+    noise = np.tile(np.random.default_rng(0).normal(size=20), 2)
+    grouped = score_votes(votes_of(0 * noise), noise, units=np.arange(40) // 20)["rmse"]
+    assert grouped == pytest.approx(score_votes(votes_of(0 * noise), noise)["rmse"])
 
 
 def test_a_paired_difference_is_honest_and_tighter_than_either_error():

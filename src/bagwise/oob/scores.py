@@ -33,9 +33,13 @@ def score_votes(
     are resampled together: pass the groups, or `time_blocks`, where rows are not independent.
     `error` is the misclassification rate, or 1 - R².
     """
-    rows = _Rows(y, classes, units, heard=votes.count > 0)
+    found = [_metrics(_Rows(y, classes, each, votes.count > 0), votes) for each in _ways(units)]
+    return {name: _widest([metrics[name] for metrics in found]) for name in found[0]}
+
+
+def _metrics(rows: "_Rows", votes: Votes) -> dict[str, Estimate]:
     error = rows.error(votes)
-    if classes is None:
+    if rows.is_regression:
         residual = rows.residual(votes)
         return {
             "error": (unexplained := _positive(error)),
@@ -43,10 +47,14 @@ def score_votes(
             "mae": _positive(rows.mean(np.abs(residual))),
             "r2": _complement(unexplained),
         }
-    recall, f1, auc = np.mean([rows.one_against_rest(votes, k) for k in np.unique(rows.y)], axis=0)
-    rarest = min(rows.n_independent, np.unique_counts(rows.y).counts.min())
+    labels, counts = np.unique(rows.y, return_counts=True)
+    recall, f1, auc = np.mean([rows.one_against_rest(votes, k) for k in labels], axis=0)
+    # A perfect score has no spread to learn the rows' dependence from, so the labels' stands in.
+    effective = _effective_rows(rows.mean(rows.y == labels[counts.argmax()]), rows.n_independent)
+    effective = float(np.clip(effective, rows.n_independent, len(rows.y)))
+    rarest = effective * counts.min() / len(rows.y)
     return {
-        "error": (wrong := _share(error, rows.n_independent)),
+        "error": (wrong := _share(error, effective)),
         "accuracy": _complement(wrong),
         "brier": _positive(rows.mean(rows.brier(votes))),
         "balanced_accuracy": _share(recall, rarest),
@@ -63,9 +71,9 @@ def compare_votes(
     units: ArrayLike | None = None,
 ) -> Estimate:
     """The error of `first` minus that of `second`, paired on the rows where both have a vote."""
-    rows = _Rows(y, classes, units, heard=(first.count > 0) & (second.count > 0))
-    value, error, t = _jackknife(rows.error(first) - rows.error(second))
-    return Estimate(value, value - t * error, value + t * error)
+    heard = (first.count > 0) & (second.count > 0)
+    ways = (_Rows(y, classes, each, heard) for each in _ways(units))
+    return _widest([_symmetric(rows.error(first) - rows.error(second)) for rows in ways])
 
 
 def baseline_votes(y_train: ArrayLike, n_rows: int, classes: ArrayLike | None = None) -> Votes:
@@ -104,7 +112,10 @@ class _Rows:
         if len(y) != len(heard):
             raise BagwiseError(f"There are {len(y)} targets for {len(heard)} rows of votes.")
         if not heard.any():
-            raise BagwiseError("No row has a held-out vote, so there is nothing to score.")
+            raise BagwiseError(
+                "No row has a held-out vote, so there is nothing to score. "
+                "Use more members, or smaller bags, blocks or gaps."
+            )
         self.heard = heard
         self.is_regression = classes is None
         self.y = (y.astype(float) if classes is None else class_index(y, classes))[heard]
@@ -158,6 +169,16 @@ class _Rows:
         return recall, f1, np.where(n_others > 0, auc, auc[0])
 
 
+def _ways(units: ArrayLike | None) -> list[ArrayLike | None]:
+    """A few units can agree by luck, so an interval is never narrower than single rows give."""
+    return [None] if units is None else [units, None]
+
+
+def _widest(estimates: list[Estimate]) -> Estimate:
+    values, lowers, uppers = np.transpose(estimates)
+    return Estimate(float(values[-1]), float(lowers.min()), float(uppers.max()))
+
+
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
 
@@ -169,6 +190,11 @@ def _jackknife(statistic: np.ndarray) -> tuple[float, float, float]:
     return float(statistic[0]), float(error), float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
 
 
+def _symmetric(statistic: np.ndarray) -> Estimate:
+    value, error, t = _jackknife(statistic)
+    return Estimate(value, value - t * error, value + t * error)
+
+
 def _positive(statistic: np.ndarray) -> Estimate:
     """An interval on the log scale, since a mean of losses is skewed upward."""
     value, error, t = _jackknife(statistic)
@@ -176,11 +202,16 @@ def _positive(statistic: np.ndarray) -> Estimate:
     return Estimate(value, value / factor, value * factor)
 
 
-def _share(statistic: np.ndarray, n_independent: int) -> Estimate:
-    """Wilson's interval, for as many independent rows as would give this standard error."""
-    value, error, t = _jackknife(statistic)
-    spread = value * (1 - value)
-    pull = t**2 / (spread / error**2 if spread > 0 and error > 0 else n_independent)
+def _effective_rows(share: np.ndarray, otherwise: float) -> float:
+    """How many independent rows would give this share its standard error."""
+    value, error, _ = _jackknife(share)
+    return value * (1 - value) / error**2 if 0 < value < 1 and error > 0 else otherwise
+
+
+def _share(statistic: np.ndarray, n_if_constant: float) -> Estimate:
+    """Wilson's interval, for the effective number of rows."""
+    value, _, t = _jackknife(statistic)
+    spread, pull = max(value * (1 - value), 0), t**2 / _effective_rows(statistic, n_if_constant)
     centre = (value + pull / 2) / (1 + pull)
     half = float(np.sqrt(pull * spread + pull**2 / 4)) / (1 + pull)
     return Estimate(value, max(centre - half, 0.0), min(centre + half, 1.0))

@@ -1,6 +1,7 @@
 """The short table that ends a run. Imports nothing heavy: it runs on every `dvc repro`."""
 
 import json
+import math
 from unicodedata import east_asian_width
 
 from bagwise.errors import BagwiseError
@@ -45,11 +46,11 @@ def _table(evaluation: Evaluation) -> list[list[str]]:
     rows = [["model", "members", "scored by", "error (95% interval)"]]
     rows[0] += ["last fifth"] * forecast + ["test set"] * tested
     for name, model in evaluation.models.items():
-        source = "oob" if model.ensemble else "cv"
+        source = SOURCE_NAMES["oob" if model.ensemble else "cv"]
         errors = [_interval(scores.error) for scores in model.scores.values()]
-        rows.append([name, str(model.members), SOURCE_NAMES[source], *errors])
+        rows.append([name, str(model.members), source, *errors])
     constant = "the mean" if evaluation.task == "regression" else "the majority"
-    baselines = [f"{scores.baseline['error'].value:.3f}" for scores in best.scores.values()]
+    baselines = [_number(scores.baseline["error"].value) for scores in best.scores.values()]
     return [*rows, ["(baseline)", "", constant, *baselines]]
 
 
@@ -60,7 +61,8 @@ def _remarks(evaluation: Evaluation) -> list[str]:
     if evaluation.differences:
         second = evaluation.differences[0]
         lead = "is clear" if second.is_clear else "could be chance"
-        verdict += f" Its lead over {second.model}, {_interval(second.error)}, {lead}."
+        ahead = f" Its lead over {second.model}, {_interval(second.error)}, {lead}."
+        verdict += ahead if second.error.value > 0 else f" It ties with {second.model}."
     remarks = [verdict]
     if not best.gain.lower > 0:
         remarks.append("It is not clearly better than the baseline.")
@@ -78,7 +80,14 @@ def _remarks(evaluation: Evaluation) -> list[str]:
 
 
 def _interval(estimate: Estimate) -> str:
-    return f"{estimate.value:.3f} ({estimate.lower:.3f} to {estimate.upper:.3f})"
+    return f"{_number(estimate.value)} ({_number(estimate.lower)} to {_number(estimate.upper)})"
+
+
+def _number(value: float) -> str:
+    """Three decimals, unless they would hide a small error. 1 - R² of a constant is undefined."""
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:.3f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:.2g}"
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -43,9 +43,11 @@ def _variance_law(model: Any, data: Prepared, repeats: int | None) -> results.Va
     try:
         law = variance_law(model, data.X, data.y, groups=data.groups, repeats=repeats)
     except ValueError as error:  # half of a small table can be too little for the learner
-        print(f"The variance law is left out: {error}")
+        print(f"  no variance law: {error}")
         return None
-    return results.VarianceLaw(**law._asdict() | {"curve": as_table(law.curve, "size")})
+    return results.VarianceLaw.model_validate(
+        law._asdict() | {"curve": as_table(law.curve, "size")}
+    )
 
 
 def _jackknife(model: Any, data: Prepared, n_rows: int, seed: int) -> results.Jackknife | None:

@@ -82,7 +82,7 @@ def _explain(
         measured.fit(data.X, data.y, groups=data.groups)
     options = params.importance
     table = oob_importance(
-        measured, data.X, data.y, groups or None, loss=options.loss, max_rows=options.max_rows
+        measured, data.X, data.y, dict(groups.items()), loss=options.loss, max_rows=options.max_rows
     )
     of_columns, of_groups = (
         part.sort_values("permutation", ascending=False, kind="stable")
@@ -124,7 +124,7 @@ def _single_columns(
     """A column that nearly predicts the target alone may have been derived from it."""
     y, groups = np.asarray(data.y)[sample], None if data.groups is None else data.groups[sample]
     classes = holdout.classes_of(y, data.task == "classification")
-    spec = schema_of("single", "tree")(method="single", min_samples_leaf=5)
+    spec = schema_of("single", "tree").model_validate({"method": "single", "min_samples_leaf": 5})
     tree = learners.build(spec, classes is not None, random_state=seed)
     splits = list(holdout.shuffled_folds(len(y), 3, groups, random_state=seed))
     baseline = score_votes(baseline_votes(y, len(y), classes), y, classes)["error"].value

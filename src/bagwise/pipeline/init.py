@@ -27,7 +27,14 @@ IGNORED = (
     "# The local MLflow store, and DVC's plots\n/mlflow.db*\n/mlruns/\n/mlartifacts/\n/dvc_plots/\n"
 )
 # What init writes, and what DVC would later replace with stage outputs.
-CLAIMED = [paths.PARAMS, "dvc.yaml", "dvc.lock", ".dvc", ".bagwise", f"{paths.RAW}.dvc"]
+CLAIMED: list[Path | str] = [
+    paths.PARAMS,
+    "dvc.yaml",
+    "dvc.lock",
+    ".dvc",
+    ".bagwise",
+    f"{paths.RAW}.dvc",
+]
 CLAIMED += [paths.RAW, paths.PREPARED, paths.MODELS, paths.REPORTS]
 LARGE = 100_000  # rows from which the suggested ensembles are smaller
 
@@ -101,7 +108,7 @@ def _write_project(folder: Path, data: dict[str, Any], summary: DataSummary) -> 
         "python": shlex.quote(sys.executable),
     }
     (folder / LAUNCHER).parent.mkdir()
-    files = {"params.template": paths.PARAMS, "run.template": LAUNCHER}
+    files = {"params.template": str(paths.PARAMS), "run.template": LAUNCHER}
     files["version.template"] = ".bagwise/dvc.yaml"
     texts = {
         name: Template((TEMPLATE / template).read_text(encoding="utf-8")).safe_substitute(fields)

@@ -2,7 +2,12 @@
 
 from typing import Any
 
-from bagwise.ensemble import estimators
+from bagwise.ensemble.estimators import (
+    BaggingClassifier,
+    BaggingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from bagwise.errors import BagwiseError
 from bagwise.pipeline.model_params import Ensemble, Model
 
@@ -22,11 +27,11 @@ def build(spec: Model, classify: bool, **shared: Any) -> Any:
         if classify or key not in CLASSES_ONLY
     }
     if spec.method == "forest":
-        forest = estimators.RandomForestClassifier if classify else estimators.RandomForestRegressor
+        forest = RandomForestClassifier if classify else RandomForestRegressor
         return forest(**options, **settings, **shared)
     if spec.method == "single":
         settings = {"n_estimators": 1, "bootstrap": False}
-    bagging = estimators.BaggingClassifier if classify else estimators.BaggingRegressor
+    bagging = BaggingClassifier if classify else BaggingRegressor
     learner = _learner(spec.learner, classify, options)
     return bagging(learner, standardize=spec.learner != "tree", **settings, **shared)
 
@@ -42,7 +47,7 @@ def resolve(key: str, value: Any, classify: bool) -> Any:
         return value
     by_task = {
         "criterion": ("squared_error", "gini"),
-        "max_features": (estimators.RandomForestRegressor().max_features, "sqrt"),
+        "max_features": (RandomForestRegressor().max_features, "sqrt"),
         "alpha": (0.0, 1.0),
     }
     return by_task[key][classify] if key in by_task else None

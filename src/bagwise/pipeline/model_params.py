@@ -1,12 +1,13 @@
 """The schema of one entry under `models`: a method's keys and a learner's keys, side by side."""
 
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 T = TypeVar("T")
-Searchable = T | Annotated[list[T], Field(min_length=1)]  # a list is searched for its best value
+# A list is searched for its best value.
+Searchable: TypeAlias = T | Annotated[list[T], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -181,4 +182,5 @@ METHODS: dict[str, type[Model]] = {"single": Model, "bagging": Bagging, "forest"
 
 @cache
 def schema_of(method: str, learner: str) -> type[Model]:
-    return create_model(f"{method} {learner}", __base__=(METHODS[method], LEARNERS[learner]))
+    bases: Any = METHODS[method], LEARNERS[learner]
+    return create_model(f"{method} {learner}", __base__=bases)
