@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -142,6 +145,13 @@ def test_the_baseline_predicts_the_training_mean_or_majority():
     assert baseline_votes([1, 2, 6], 2).mean.tolist() == [[3], [3]]
     votes = baseline_votes(list("abbb"), 1, ["a", "b", "c"])
     assert (votes.mean.tolist(), votes.winner.tolist()) == ([[0.25, 0.75, 0]], [1])
+
+
+def test_the_documented_example_runs():
+    page = Path(__file__).parents[2] / "docs" / "scoring.md"
+    found = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", page.read_text(encoding="utf-8"))[1], found)
+    assert compare_votes(found["votes"], found["forest"].oob_votes_, found["y"]).lower > 0
 
 
 def test_votes_that_cannot_be_scored_are_refused():

@@ -76,6 +76,13 @@ def compare_votes(
     return _widest([_symmetric(rows.error(first) - rows.error(second)) for rows in ways])
 
 
+def error_and_loss(votes: Votes, y: ArrayLike, classes: ArrayLike | None) -> tuple[float, float]:
+    """The error, and the mean squared error or Brier loss: all that ranking models takes."""
+    rows = _Rows(y, classes, None, votes.count > 0)
+    losses = rows.residual(votes) ** 2 if classes is None else rows.brier(votes)
+    return float(rows.error(votes)[0]), float(losses.mean())
+
+
 def baseline_votes(y_train: ArrayLike, n_rows: int, classes: ArrayLike | None = None) -> Votes:
     """Votes that ignore the inputs: the training mean, or the training classes' shares."""
     if classes is None:
@@ -154,8 +161,9 @@ class _Rows:
         hits, n_actual = self.total(actual & chosen), self.total(actual)
         share = votes.mean[self.heard, k] if k >= 0 else np.zeros(len(actual))
         # The area is the mean share of the other side that a row outranks, from either side.
-        rank = pd.Series(share).rank().to_numpy()
-        below = rank - pd.Series(share).groupby(actual).rank().to_numpy()
+        levels, level = np.unique(share, return_inverse=True)
+        counts = np.bincount(2 * level + actual, minlength=2 * len(levels)).reshape(-1, 2)
+        below = (counts.cumsum(axis=0) - counts / 2)[level, 1 - actual]  # a tie counts half
         n_others = self.count - n_actual
         from_class = _ratio(self.total(below * actual), n_actual * n_others[0])
         from_others = 1 - _ratio(self.total(below * ~actual), n_others * n_actual[0])

@@ -10,7 +10,13 @@ import pandas as pd
 from bagwise.ensemble import storage
 from bagwise.ensemble.voting import Votes
 from bagwise.oob import holdout
-from bagwise.oob.scores import baseline_votes, compare_votes, score_votes, time_blocks
+from bagwise.oob.scores import (
+    baseline_votes,
+    compare_votes,
+    error_and_loss,
+    score_votes,
+    time_blocks,
+)
 from bagwise.pipeline import diagnostics, paths, prepare, stored, training
 from bagwise.pipeline.params import Params
 from bagwise.pipeline.progress import working_on
@@ -92,9 +98,8 @@ class Judge:
         votes = {name: holdout.only_rows(votes, common) for name, votes in deciding.items()}
 
         def merit(name: str) -> tuple[float, float, str]:
-            scores = score_votes(votes[name], self.y, self.classes)
-            tie_break = scores["rmse" if self.classes is None else "brier"].value
-            return np.nan_to_num(scores["error"].value), tie_break, name
+            error, loss = error_and_loss(votes[name], self.y, self.classes)
+            return np.nan_to_num(error), loss, name
 
         best, *others = sorted(votes, key=merit)
         return best, [

@@ -10,7 +10,7 @@ from bagwise.errors import BagwiseError
 from bagwise.oob import holdout
 from bagwise.oob.dependence import partial_dependence
 from bagwise.oob.importance import oob_importance
-from bagwise.oob.scores import baseline_votes, score_votes
+from bagwise.oob.scores import baseline_votes, error_and_loss
 from bagwise.pipeline import learners, paths, prepare, stored, training
 from bagwise.pipeline.model_params import Model, schema_of
 from bagwise.pipeline.params import ImportanceParams, Params
@@ -127,11 +127,11 @@ def _single_columns(
     spec = schema_of("single", "tree").model_validate({"method": "single", "min_samples_leaf": 5})
     tree = learners.build(spec, classes is not None, random_state=seed)
     splits = list(holdout.shuffled_folds(len(y), 3, groups, random_state=seed))
-    baseline = score_votes(baseline_votes(y, len(y), classes), y, classes)["error"].value
+    baseline = error_and_loss(baseline_votes(y, len(y), classes), y, classes)[0]
     found = []
     for column in columns:
         votes = holdout.held_out_votes(tree, data.X[[column]].iloc[sample], y, splits)
-        error = score_votes(votes, y, classes)["error"].value
+        error = error_and_loss(votes, y, classes)[0]
         found.append(results.SingleColumn(column=column, error=error, baseline=baseline))
     return sorted(found, key=lambda alone: alone.error)
 

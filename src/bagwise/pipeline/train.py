@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bagwise.ensemble import storage
+from bagwise.ensemble.parallel import with_progress
 from bagwise.ensemble.voting import Votes
 from bagwise.errors import BagwiseError
 from bagwise.oob import holdout
-from bagwise.oob.scores import baseline_votes, score_votes
+from bagwise.oob.scores import baseline_votes, error_and_loss
 from bagwise.oob.search import oob_search
 from bagwise.pipeline import learners, paths, prepare, stored, training
 from bagwise.pipeline.model_params import Model
@@ -125,13 +126,13 @@ class Trainer:
         errors: list[float] = []
         for candidate in _candidates(spec):
             model = self.build(spec.model_copy(update=candidate))
-            votes = holdout.held_out_votes(model, rows.X, rows.y, self.folds(rows), rows.groups)
-            scores = score_votes(votes, rows.y, self.classes(rows))
-            loss = scores["brier"].value if self.classify else scores["rmse"].value ** 2
+            folds = with_progress(self.folds(rows), self.shared.folds, "cross-validating", 1)
+            votes = holdout.held_out_votes(model, rows.X, rows.y, folds, rows.groups)
+            error, loss = error_and_loss(votes, rows.y, self.classes(rows))
             if not losses or loss < min(losses):
                 best, held_out = model, votes
             losses.append(loss)
-            errors.append(scores["error"].value)
+            errors.append(error)
         tuning = _tuning("cv", spec, losses, errors) if spec.grid() else None
         return Fit(best.fit(rows.X, rows.y, groups=rows.groups), held_out, tuning)
 
