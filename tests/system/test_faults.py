@@ -1,0 +1,86 @@
+"""Kills, a full disk and Ctrl-C. The next `dvc repro` gives what an undisturbed one gave."""
+
+import random
+import shutil
+import signal
+import time
+
+import pytest
+
+from bagwise import BagwiseError
+from bagwise.pipeline.tracking import flavor
+
+# Each stage, and the folder whose first file shows that it is past its imports and at work.
+WRITES = {
+    "prepare": "data/prepared",
+    "bootstrap-train": "models",
+    "oob-evaluate": "reports/curves",
+    "importance": "reports/importance",
+    "plot": "reports/figures",
+    "track": "mlruns",
+}
+# The project moves onto a small disk, which is filled but for some room; then space is freed.
+FULL_DISK = """
+mkdir ../disk && mount -t tmpfs -o size=64m none ../disk && cp -a . ../disk/project || exit
+cd ../disk/project
+for room in "$@"; do
+    cat /dev/zero > ../ballast 2> /dev/null
+    truncate --size="-$room" ../ballast
+    dvc repro && exit 1
+    echo "=== failed with $room"
+    rm ../ballast
+done
+dvc repro && cp -a . ../../recovered
+"""
+
+
+def test_killing_each_stage_as_it_writes_changes_nothing(finished, fresh):
+    chance = random.Random(0)
+    for stage, folder in WRITES.items():
+        with fresh.start("dvc", "repro") as process:
+            assert any(f"Running stage '{stage}'" in line for line in process.stdout)
+            while process.poll() is None and not fresh.files(folder):
+                time.sleep(0.002)
+            time.sleep(chance.expovariate(1 / 0.01))
+        assert process.returncode == -signal.SIGKILL
+    assert "RUNNING" in [status for _, status in fresh.runs()]
+    fresh.run("dvc", "repro")
+    assert fresh.hashes() == finished.hashes()
+    assert fresh.runs() == finished.runs()
+
+
+def test_a_full_disk_changes_nothing(finished, fresh, unshare, tmp_path):
+    output = fresh.run(*unshare, "sh", "-c", FULL_DISK, "sh", "100K", "500K", "4M")
+    for attempt in output.split("=== failed")[:-1]:
+        assert "No space left" in attempt or "disk is full" in attempt
+        assert "Traceback" not in attempt
+    recovered = type(fresh)(tmp_path / "recovered")
+    assert recovered.hashes() == finished.hashes()
+    assert recovered.runs() == finished.runs()
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError("No space left on device")])
+def test_a_run_that_is_interrupted_is_closed_at_once(finished, project, monkeypatch, fault):
+    def fail(*arguments):
+        raise fault
+
+    shutil.rmtree(project.path / "mlruns")
+    (project.path / "mlflow.db").unlink()
+    monkeypatch.setattr(flavor, "_requirements", fail)
+    with pytest.raises((KeyboardInterrupt, BagwiseError)):
+        project.stages("track")
+    assert project.runs() == []
+
+
+def test_ctrl_c_stops_a_long_fit(project):
+    """The fit would outlast the wait by far, so only a stop between members passes."""
+    project.table(20_000).to_csv(project.path / "data/raw/table.csv", index=False)
+    slow = {"method": "bagging", "learner": "svm", "n_estimators": 5000, "max_samples": 2000}
+    project.set("models", {"slow": slow}).stages("prepare")
+    with project.start("python", "src/stage.py", "bootstrap-train") as process:
+        assert any("slow: fitting" in line for line in process.stdout)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=30)[0]
+    assert process.returncode == 130
+    assert not (project.path / "models/slow.bagwise").exists()
