@@ -122,6 +122,12 @@ def test_an_existing_repository_keeps_its_ignores_and_gets_no_commit(study):
     assert params.load().data.target == "y"
 
 
+def test_a_repository_that_ignores_its_data_folder_is_told_what_to_do(study):
+    Path(".gitignore").write_text("data/\n")
+    study.table().to_csv("table.csv", index=False)
+    assert "git-ignored" in bagwise("init", "table.csv", "--target", "y")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

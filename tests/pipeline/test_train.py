@@ -130,3 +130,9 @@ def test_auto_stops_when_the_members_are_enough(study):
     assert loose.members < capped.members == 150
     assert loose.ensemble.sufficiency.enough
     assert not capped.ensemble.sufficiency.enough
+
+
+def test_a_warning_shared_by_the_members_is_printed_once(study, capfd):
+    network = {"method": "bagging", "learner": "neural_network", "n_estimators": 3, "max_iter": 2}
+    study.write(study.table(), models={"net": network}).run("prepare", "bootstrap-train")
+    assert "".join(capfd.readouterr()).count("Maximum iterations") == 1

@@ -120,6 +120,7 @@ def _write_project(folder: Path, data: dict[str, Any], summary: DataSummary) -> 
 
 def _put_under_version_control(folder: Path) -> None:
     """A new repository gets the first commit that DVC's experiments need; an old one gets none."""
+    from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
     def git(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -131,11 +132,17 @@ def _put_under_version_control(folder: Path) -> None:
     with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
         ignored.write("\n" * bool(ignored.tell()) + IGNORED)
     logging.getLogger("dvc").setLevel(logging.WARNING)
-    with contextlib.chdir(folder), Repo.init(".") as repo:
-        with repo.config.edit() as config:
-            config["core"] |= {"analytics": False, "check_update": False}
-        repo.scm_context.quiet = True
-        repo.add(str(paths.RAW))
+    try:
+        with contextlib.chdir(folder), Repo.init(".") as repo:
+            with repo.config.edit() as config:
+                config["core"] |= {"analytics": False, "check_update": False}
+            repo.add(str(paths.RAW))
+    except DvcException as error:  # such as a .gitignore that hides data/
+        raise BagwiseError(
+            f"The project's files are written, but DVC could not take the data: {error}\n"
+            f"Fix that and run `dvc add {paths.RAW}` in {folder.resolve()}, or start again in a "
+            "new folder with --dir."
+        ) from error
     if not is_new:
         return
     written = [".bagwise", ".dvc", ".dvcignore", ".gitignore", "dvc.yaml", str(paths.PARAMS)]
