@@ -21,7 +21,8 @@ class Cluster:
     def __init__(self, folder, loopback, stack):
         self.folder, self.stack, port = folder, stack, loopback.free_port()
         self.address = f"tcp://127.0.0.1:{port}"
-        loopback.wait_for(port, self.start("scheduler", "--port", port))
+        self.scheduler = self.start("scheduler", "--port", port)
+        loopback.wait_for(port, self.scheduler)
         self.client = stack.enter_context(distributed.Client(self.address, set_as_default=False))
         self.workers = {}
 
@@ -71,7 +72,7 @@ def local(rows, tmp_path_factory):
 
 
 def test_a_scheduler_without_workers_is_named(cluster, project, monkeypatch):
-    cluster.client.retire_workers(list(cluster.client.nthreads()), close_workers=True)
+    """First, before the shared cluster has any."""
     monkeypatch.setattr(connection, "STARTUP", 0.2)
     with pytest.raises(BagwiseError, match="has no workers"):
         project.set("compute.scheduler", cluster.address).stages("bootstrap-train")
@@ -160,3 +161,13 @@ def test_without_the_extra_the_message_names_it(project, loopback, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(BagwiseError, match=r"bagwise\[cluster\]"):
         project.set("compute.scheduler", f"127.0.0.1:{loopback.free_port()}").stages("importance")
+
+
+def test_a_scheduler_lost_midway_is_named(cluster, rows, tmp_path, monkeypatch):
+    """Last, since it ends the shared cluster."""
+    monkeypatch.setattr(connection, "PATIENCE", 2)
+    cluster.staffed(1).client.close()
+    lost = pytest.raises(BagwiseError, match=r"scheduler .* was lost")
+    with lost, connection.connected(cluster.address):
+        cluster.scheduler.kill()
+        forest(rows, tmp_path / "model")

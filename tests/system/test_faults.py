@@ -19,17 +19,21 @@ WRITES = {
     "plot": "reports/figures",
     "track": "mlruns",
 }
-# The project moves onto a small disk, which is filled but for some room; then space is freed.
+# On a small disk, a stage runs again with a little room left; then the space is freed.
 FULL_DISK = """
 mkdir ../disk && mount -t tmpfs -o size=64m none ../disk && cp -a . ../disk/project || exit
 cd ../disk/project
-for room in "$@"; do
+rerun() {
     cat /dev/zero > ../ballast 2> /dev/null
-    truncate --size="-$room" ../ballast
-    dvc repro && exit 1
-    echo "=== failed with $room"
+    truncate --size="-$2" ../ballast
+    dvc repro --force --single-item "$1" && exit 1
+    echo "=== failed"
     rm ../ballast
-done
+}
+rm -r mlflow.db mlruns
+rerun track 3M
+rm -r models
+rerun bootstrap-train 56K
 dvc repro && cp -a . ../../recovered
 """
 
@@ -49,14 +53,27 @@ def test_killing_each_stage_as_it_writes_changes_nothing(finished, fresh):
     assert fresh.runs() == finished.runs()
 
 
-def test_a_full_disk_changes_nothing(finished, fresh, unshare, tmp_path):
-    output = fresh.run(*unshare, "sh", "-c", FULL_DISK, "sh", "100K", "500K", "4M")
-    for attempt in output.split("=== failed")[:-1]:
+def test_a_full_disk_changes_nothing(finished, project, unshare, tmp_path):
+    tracking, training, _ = project.run(*unshare, "sh", "-c", FULL_DISK).split("=== failed")
+    assert "tree: fitting" in training
+    assert "mlflow.db failed" in tracking
+    for attempt in (tracking, training):
         assert "No space left" in attempt or "disk is full" in attempt
         assert "Traceback" not in attempt
-    recovered = type(fresh)(tmp_path / "recovered")
+    recovered = type(project)(tmp_path / "recovered")
     assert recovered.hashes() == finished.hashes()
     assert recovered.runs() == finished.runs()
+
+
+def test_a_full_disk_leaves_no_broken_bytecode(fresh, unshare):
+    script = """
+    cp -a src ../src && mount -t tmpfs -o size=8m none src && cp -a ../src/. src || exit
+    cat /dev/zero > src/ballast 2> /dev/null
+    truncate --size=-8K src/ballast
+    python src/stage.py --help && rm src/ballast && python src/stage.py --help
+    """
+    output = fresh.run(*unshare, "sh", "-c", script, PYTHONDONTWRITEBYTECODE=None)
+    assert output.count("Usage") == 2
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError("No space left on device")])

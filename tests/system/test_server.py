@@ -59,6 +59,7 @@ def test_only_this_projects_abandoned_runs_are_closed_on_a_server(project, serve
     writers = {"ours": run.data.tags["bagwise.writer"], "a colleague's": "elsewhere"}
     for name, writer in writers.items():
         client.create_run(run.info.experiment_id, tags={"bagwise.writer": writer}, run_name=name)
+    client.create_run(run.info.experiment_id, 1, {"bagwise.writer": "gone"}, "long abandoned")
     client.create_run(run.info.experiment_id, start_time=1, run_name="another tool's")
     project.stages("track")
     running = [r.info.run_name for r in runs_on(place, "shared")[1] if r.info.status == "RUNNING"]

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from importlib.metadata import packages_distributions
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ import requests
 from mlflow import MlflowClient
 
 from bagwise.pipeline import predict
+from bagwise.pipeline.tracking import flavor
 
 ANSWERS = ["prediction", "prediction_lower", "prediction_upper"]
 # Other order and letter case, an extra column, gaps, an unseen level, `NA` and `007` as levels.
@@ -20,6 +22,10 @@ import json, sys, mlflow, pandas as pd
 model = mlflow.pyfunc.load_model(sys.argv[1])
 answers = model.predict(pd.read_csv("new.csv", dtype=str, keep_default_na=False))
 found = {"answers": answers.to_dict("list"), "code": sys.modules["bagwise"].__file__}
+ours = [vars(module) for name, module in sys.modules.items() if name.startswith("bagwise")]
+values = [value for names in ours for value in names.values()]
+used = [getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in values]
+found["imports"] = sorted({str(name).partition(".")[0] for name in used})
 json.dump(found, open("found.json", "w"))
 """
 
@@ -48,6 +54,18 @@ def test_a_model_loads_in_another_folder_with_its_own_code(finished, elsewhere, 
     found = json.loads((elsewhere.path / "found.json").read_text())
     assert found["answers"] == by_command(finished, elsewhere, "line", monkeypatch)
     assert found["code"].endswith("code/bagwise/__init__.py")
+    owners = packages_distributions()
+    needed = {owners[name][0] for name in found["imports"] if name in owners}
+    listed = {
+        *flavor.LIBRARIES,
+        "bagwise",
+        "llvmlite",
+        "pydantic-core",
+        "mlflow-skinny",
+        "mlflow-tracing",
+    }
+    assert "scikit-learn" in needed
+    assert {name.replace("_", "-") for name in needed} <= listed
 
 
 def test_a_served_model_answers_as_the_command_does(finished, elsewhere, loopback, monkeypatch):
@@ -57,8 +75,10 @@ def test_a_served_model_answers_as_the_command_does(finished, elsewhere, loopbac
     text = pd.read_csv(io.StringIO(NEW), dtype=str, keep_default_na=False)
     typed = pd.read_csv(io.StringIO(NEW), dtype={"CODE": str}, keep_default_na=False, na_values="")
 
+    url = f"http://127.0.0.1:{port}/invocations"
+
     def ask(**body):
-        return requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
+        return requests.post(url, json=body, timeout=60)
 
     command = ["mlflow", "models", "serve", "-m", "m", "--env-manager", "local", "--port", port]
     with elsewhere.start(*command, "--host", "127.0.0.1") as process:
@@ -69,6 +89,8 @@ def test_a_served_model_answers_as_the_command_does(finished, elsewhere, loopbac
             {"inputs": text.to_dict("list")},
         ]:
             assert pd.DataFrame(ask(**body).json()["predictions"]).to_dict("list") == expected
+        csv = requests.post(url, NEW.encode(), headers={"Content-Type": "text/csv"}, timeout=60)
+        assert pd.DataFrame(csv.json()["predictions"]).to_dict("list") == expected
         alone = ask(dataframe_records=text[:1].to_dict("records")).json()["predictions"]
         assert alone == [{key: values[0] for key, values in expected.items()}]
         refusal = ask(dataframe_records=text.drop(columns="region").to_dict("records"))

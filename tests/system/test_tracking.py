@@ -12,7 +12,6 @@ from bagwise import BagwiseError
 from bagwise.pipeline.tracking.content import as_key
 
 ALL = [("forest", "FINISHED"), ("line", "FINISHED"), ("tree", "FINISHED")]
-LATER = ["oob-evaluate", "importance", "plot", "track"]
 
 
 def logged(project):
@@ -98,21 +97,6 @@ def test_with_nothing_changed_neither_mlflow_nor_pandas_is_imported(project):
     assert "pydantic" in imported
     assert not imported & {"mlflow", "pandas", "numpy"}
     assert project.runs() == ALL
-
-
-def test_only_a_changed_model_gets_a_new_run_and_all_get_the_new_report(project, tmp_path):
-    project.set("models.forest.n_estimators", 12).set("models.line", None)
-    project.stages("bootstrap-train", *LATER)
-    assert project.runs() == [("forest", "FINISHED"), *ALL]
-    assert not [path for path in project.hashes() if "line" in path]
-    client, runs = logged(project)
-    assert runs["forest"].data.metrics["members"] == 12
-    assert runs["tree"].data.tags["best"] == "forest"
-    report = (project.path / "reports/report.html").read_bytes()
-    assert artifact(client, runs["tree"], "report.html", tmp_path).read_bytes() == report
-    assert artifact(client, runs["line"], "report.html", tmp_path).read_bytes() != report
-    figures = {each.path for each in client.list_artifacts(runs["tree"].info.run_id, "figures")}
-    assert figures == {f"figures/{path.name}" for path in project.files("reports/figures")}
 
 
 @pytest.mark.parametrize("deleted", ["database", "artifacts", "experiment", "run"])

@@ -2,6 +2,7 @@
 differs."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,7 +19,7 @@ STARTUP = 60  # seconds for a first worker to join
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    with _client(address) as client:
+    with _client(address) as client, _explaining_losses(client, address):
         _wait_for_workers(client, address)
         _check_code(client)
         with joblib.parallel_config(backend="dask", client=client):
@@ -33,13 +34,17 @@ def _client(address: str) -> Any:
         raise BagwiseError(
             f"Using the Dask scheduler {address} needs `pip install 'bagwise[cluster]'`."
         ) from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # a loss is reported once
     try:
         asyncio.run(_greet(address))
         return Client(address, timeout=PATIENCE)
-    except (OSError, ValueError) as error:
-        cause = error.__cause__ or str(error) or f"silent for {PATIENCE} s"
+    except ValueError:
         raise BagwiseError(
-            f"No Dask scheduler answers at {address} ({cause}). Start one with `dask scheduler`, "
+            f"{address!r} is not a scheduler's address: write tcp://HOST:PORT."
+        ) from None
+    except OSError:
+        raise BagwiseError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
             "or clear `compute.scheduler` and BAGWISE_SCHEDULER to work on this machine."
         ) from None
 
@@ -51,6 +56,28 @@ async def _greet(address: str) -> None:
 
     greeting = connect(address, timeout=PATIENCE / 2, **Security().get_connection_args("client"))
     await (await asyncio.wait_for(greeting, PATIENCE)).close()
+
+
+@contextmanager
+def _explaining_losses(client: Any, address: str) -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker:
+        raise BagwiseError(
+            f"Workers of {address} kept dying on the same job, most likely for lack of memory: "
+            "each must hold the whole table. Raise their --memory-limit."
+        ) from None
+    except Exception as error:  # without a scheduler, each of Dask's calls fails in its own way
+        is_loss = isinstance(error, FutureCancelledError | CommClosedError)
+        if client.status == "running" and not is_loss:
+            raise
+        raise BagwiseError(
+            f"The Dask scheduler {address} was lost. Start it again and rerun `dvc repro`."
+        ) from None
 
 
 def _wait_for_workers(client: Any, address: str) -> None:

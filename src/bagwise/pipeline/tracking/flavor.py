@@ -5,6 +5,7 @@ all of which `bagwise predict` reads; the recipe checks the rows instead.
 """
 
 import shutil
+import sys
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,7 +29,15 @@ NAME = "model"  # as in runs:/<run id>/model
 RECIPE = "recipe.json"
 # What predicting imports. The package itself travels with the model.
 LIBRARIES = ["chardet", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "pyarrow"]
-LIBRARIES += ["pydantic", "scikit-learn", "scipy", "skops", "threadpoolctl"]
+LIBRARIES += [
+    "psutil",
+    "pydantic",
+    "python-calamine",
+    "scikit-learn",
+    "scipy",
+    "skops",
+    "threadpoolctl",
+]
 
 
 def log(client: MlflowClient, info: RunInfo, run: "Run") -> None:
@@ -70,8 +79,23 @@ def _load_pyfunc(data: str, model_config: dict[str, Any]) -> Served:
     from bagwise.ensemble.storage import load
     from bagwise.tables.recipe import Recipe
 
+    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
+        _keep_csv_as_text(server)
     recipe = Recipe.model_validate_json(Path(data).with_name(RECIPE).read_bytes())
     return Served(Predictor(load(Path(data)), recipe, model_config["level"]))
+
+
+def _keep_csv_as_text(server: Any) -> None:
+    """MLflow's server reads a CSV request with pandas' defaults, which turn the categories `NA`
+    and `None` into gaps before the model sees them. It has no setting for this."""
+    usual = server.parse_csv_input
+
+    def parse(csv_input: Any, schema: Any = None) -> pd.DataFrame:
+        if schema is not None:  # another kind of model
+            return usual(csv_input, schema)
+        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
+
+    server.parse_csv_input = parse
 
 
 @cache

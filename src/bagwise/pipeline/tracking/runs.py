@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as LoggedRun
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -60,12 +60,13 @@ class Logger:
 
     def close_abandoned(self) -> None:
         """End the runs of a killed stage. On a shared store, another project's may be alive."""
-        everywhere = [each.experiment_id for each in self.client.search_experiments()]
+        experiments = [self.experiment]
+        if self.store.file:  # there the lock rules out any other writer
+            experiments = [each.experiment_id for each in self.client.search_experiments()]
         running = f"status = 'RUNNING' AND tags.`{WRITER}` != ''"
-        for logged in self.client.search_runs(everywhere, running):
+        for logged in self.client.search_runs(experiments, running):
             is_ours = self.store.file or logged.data.tags[WRITER] == self.writer
-            is_old = logged.info.start_time < _now() - DAY
-            if is_ours or (is_old and logged.info.experiment_id == self.experiment):
+            if is_ours or logged.info.start_time < _now() - DAY:
                 self._discard(logged.info.run_id)
 
     def _experiment_id(self, name: str) -> str:
@@ -125,7 +126,8 @@ class Logger:
         artifacts = get_artifact_repository(logged.info.artifact_uri, self.store.address())
         for figure in artifacts.list_artifacts("figures"):
             if figure.path not in current:
-                artifacts.delete_artifacts(figure.path)
+                with suppress(MlflowException):  # a server may let us write but not delete
+                    artifacts.delete_artifacts(figure.path)
         self._attach_report(run_id, run)
 
     def _attach_report(self, run_id: str, run: Run) -> None:
