@@ -51,26 +51,8 @@ def test_a_server_gets_each_run_once_and_never_stores_the_password(
     assert not [path for path in written if b"s3cr" in path.read_bytes()]
 
 
-def test_only_this_projects_abandoned_runs_are_closed_on_a_server(project, server, monkeypatch):
-    place, _ = server
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{place}")
-    project.set("track.experiment", "shared").stages("track")
-    client, (run, *_) = runs_on(place, "shared")
-    writers = {"ours": run.data.tags["bagwise.writer"], "a colleague's": "elsewhere"}
-    for name, writer in writers.items():
-        client.create_run(run.info.experiment_id, tags={"bagwise.writer": writer}, run_name=name)
-    client.create_run(run.info.experiment_id, 1, {"bagwise.writer": "gone"}, "long abandoned")
-    client.create_run(run.info.experiment_id, start_time=1, run_name="another tool's")
-    project.stages("track")
-    running = [r.info.run_name for r in runs_on(place, "shared")[1] if r.info.status == "RUNNING"]
-    assert running == ["a colleague's", "another tool's"]
-
-
-def test_with_the_server_down_the_results_stand_and_the_next_run_catches_up(
-    project, server, dead_port, monkeypatch, capfd
-):
-    before, name = project.hashes(), f"down-{dead_port}"
-    project.set("track.experiment", name)
+def test_with_the_server_down_the_results_stand(project, dead_port, monkeypatch, capfd):
+    before = project.hashes()
     monkeypatch.setitem(store.FIRST_CONTACT, "MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:{PASSWORD}@127.0.0.1:{dead_port}")
     with pytest.raises(BagwiseError, match=rf"{dead_port} failed: .*(refused|timed out)") as caught:
@@ -79,9 +61,28 @@ def test_with_the_server_down_the_results_stand_and_the_next_run_catches_up(
     assert "Best: line" in printed
     assert "s3cr" not in printed + str(caught.value)
     assert project.hashes() == before
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{server[0]}")
+
+
+def test_after_an_outage_the_next_run_catches_up_and_closes_only_abandoned_runs(
+    project, server, loopback, monkeypatch
+):
+    place, _ = server
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{loopback.free_port()}")
+    with pytest.raises(BagwiseError, match="refused"):
+        project.set("track.experiment", "shared").stages("track")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{place}")
     project.stages("track")
-    assert [run.info.status for run in runs_on(server[0], name)[1]] == ["FINISHED"] * 3
+    client, runs = runs_on(place, "shared")
+    assert [run.info.status for run in runs] == ["FINISHED"] * 3
+
+    experiment, writer = runs[0].info.experiment_id, "bagwise.writer"
+    client.create_run(experiment, None, {writer: runs[0].data.tags[writer]}, "ours")
+    client.create_run(experiment, None, {writer: "elsewhere"}, "a colleague's")
+    client.create_run(experiment, 1, {writer: "elsewhere"}, "long abandoned")
+    client.create_run(experiment, 1, {}, "another tool's")
+    project.stages("track")
+    running = [r.info.run_name for r in runs_on(place, "shared")[1] if r.info.status == "RUNNING"]
+    assert running == ["a colleague's", "another tool's"]
 
 
 @pytest.mark.parametrize("spelling", [PASSWORD, "s3cr%40t%2F%23pass"])
@@ -120,3 +121,10 @@ def test_other_stores_fail_without_showing_the_password(project, loopback, monke
     with pytest.raises(BagwiseError, match=place) as caught:
         project.stages("track")
     assert "s3cr" not in str(caught.value)
+
+
+@pytest.mark.parametrize("uri", ["http://", "https://:5000", "http://ada:s3cr@"])
+def test_a_uri_without_a_host_is_refused_before_any_request(tmp_path, monkeypatch, uri):
+    monkeypatch.setattr(store.Store, "_open", lambda self: pytest.fail("it tried to connect"))
+    with pytest.raises(BagwiseError, match="names no host"), store.Store(tmp_path, uri).connect():
+        pass

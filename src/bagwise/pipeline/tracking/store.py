@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Self
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from bagwise.errors import BagwiseError
 
@@ -79,6 +80,8 @@ class Store:
         """A client, for one process at a time. Whatever fails inside gets one plain message."""
         from filelock import FileLock
 
+        if self.is_server and not urlsplit(str(self)).hostname:  # MLflow would make one up
+            raise BagwiseError(f"MLFLOW_TRACKING_URI names no host: {self}")
         try:
             with settings(QUIET | self._login()), FileLock(self.beside("lock")):
                 with settings(FIRST_CONTACT):
@@ -131,7 +134,7 @@ class Store:
         password = (login["password"] or login["user"]) if login else ""
         for secret in (self.uri.partition("?")[2], password, unquote(password)):
             text = text.replace(secret, "***") if secret else text
-        return text[:300].rstrip(".") + "."
+        return shorten(text.rstrip(".") + ".", 300)
 
 
 @contextmanager
