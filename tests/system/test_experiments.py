@@ -5,6 +5,12 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
+PROBE = """
+import bagwise.pipeline.prepare
+rows = bagwise.pipeline.prepare.load().X_test
+print("the code of {}", bagwise.load("models/forest.bagwise").votes(rows).count.sum())
+"""
+
 
 def reports_in_mlflow(project):
     runs = MlflowClient(project.uri).search_runs(["1"])
@@ -34,21 +40,22 @@ def test_a_then_b_then_a_retrains_nothing_and_logs_only_what_changed(finished, p
 
 
 def test_queued_experiments_use_their_own_code_and_the_main_store(finished, project):
-    source = project.path / "src/bagwise/pipeline/track.py"
+    """Each has a track stage of its own, which also runs a kernel."""
+    source, names = project.path / "src/bagwise/pipeline/track.py", ["one", "two"]
     original = source.read_text(encoding="utf-8")
-    changes = {"low": "evaluate.level=0.5", "apart": "track.experiment=apart"}
-    for name, change in changes.items():
-        source.write_text(f"{original}print('the code of {name}')\n", encoding="utf-8")
-        project.run("dvc", "exp", "run", "--queue", "--name", name, "-S", change)
+    for name in names:
+        source.write_text(original + PROBE.format(name), encoding="utf-8")
+        project.run(
+            "dvc", "exp", "run", "--queue", "--name", name, "-S", f"track.experiment={name}"
+        )
     source.write_text(f"{original}raise SystemExit('the main code')\n", encoding="utf-8")
     project.run("dvc", "exp", "run", "--run-all", "--jobs", 2)
     logs = "".join(p.read_text() for p in Path(project.path, ".dvc/tmp/exps/run").rglob("*.out"))
-    assert sorted(re.findall(r"the code of (\w+)", logs)) == sorted(changes)
-    assert "Running stage 'oob-evaluate'" in logs
+    assert sorted(re.findall(r"the code of (\w+)", logs)) == names
     assert "compiling" not in logs
-    named = [(f"{run} ({name})", status) for run, status in finished.runs() for name in changes]
+    named = [(f"{run} ({name})", status) for run, status in finished.runs() for name in names]
     assert project.runs() == sorted(finished.runs() + named)
-    low = MlflowClient(project.uri).search_runs(["1"], "tags.`dvc.experiments` = 'low'")
-    assert [run.data.params["evaluate.level"] for run in low] == ["0.5"] * 3
-    reports = reports_in_mlflow(project)
-    assert reports["tree (low)"] != reports["tree"]
+    client = MlflowClient(project.uri)
+    runs = client.search_runs(["2", "3"], "tags.`dvc.experiments` LIKE '%one%'")
+    assert len(runs) == 3
+    assert all(run.info.artifact_uri.startswith(f"{project.path.as_uri()}/mlruns") for run in runs)

@@ -38,19 +38,22 @@ dvc repro && cp -a . ../../recovered
 """
 
 
-def test_killing_each_stage_as_it_writes_changes_nothing(finished, fresh):
+def test_killing_each_stage_as_it_writes_changes_nothing(finished, project):
+    """The last stage goes first, so that each has whole inputs and all leave partial outputs."""
     chance = random.Random(0)
-    for stage, folder in WRITES.items():
-        with fresh.start("dvc", "repro") as process:
-            assert any(f"Running stage '{stage}'" in line for line in process.stdout)
-            while process.poll() is None and not fresh.files(folder):
+    (project.path / "mlflow.db").unlink()
+    for stage, folder in reversed(WRITES.items()):
+        shutil.rmtree(project.path / folder)
+        with project.start("dvc", "repro", "--force", "--single-item", stage) as process:
+            while process.poll() is None and not any(project.path.glob(f"{folder}/*")):
                 time.sleep(0.002)
-            time.sleep(chance.expovariate(1 / 0.01))
+            time.sleep(chance.expovariate(1 / 0.005))
         assert process.returncode == -signal.SIGKILL
-    assert "RUNNING" in [status for _, status in fresh.runs()]
-    fresh.run("dvc", "repro")
-    assert fresh.hashes() == finished.hashes()
-    assert fresh.runs() == finished.runs()
+    assert "RUNNING" in [status for _, status in project.runs()]
+    assert project.hashes() != finished.hashes()
+    project.run("dvc", "repro")
+    assert project.hashes() == finished.hashes()
+    assert project.runs() == finished.runs()
 
 
 def test_a_full_disk_changes_nothing(finished, project, unshare, tmp_path):
