@@ -22,7 +22,15 @@ from bagwise.pipeline import runner
 from bagwise.pipeline.tracking.store import QUIET
 
 REPOSITORY = Path(__file__).parents[2]
-CLONED = ["dvc.yaml", "requirements.txt", ".dvcignore", ".gitignore", ".gitattributes"]
+CLONED = [
+    "dvc.yaml",
+    "requirements.txt",
+    "Makefile",
+    "requirements.txt",
+    ".dvcignore",
+    ".gitignore",
+    ".gitattributes",
+]
 CLONED += [".dvc/config", ".dvc/.gitignore"]
 PARAMS = {
     "seed": 0,

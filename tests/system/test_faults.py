@@ -92,6 +92,15 @@ def test_a_run_that_is_interrupted_is_closed_at_once(finished, project, monkeypa
     assert project.runs() == []
 
 
+def test_make_run_works_in_a_download_without_git(finished, project):
+    if not shutil.which("make"):
+        pytest.skip("needs make")
+    shutil.rmtree(project.path / ".git")
+    output = project.run("make", "--old-file=.venv/home", "run")  # with the tests' environment
+    assert "Best: line" in output
+    assert project.runs() == finished.runs()
+
+
 def test_ctrl_c_stops_a_long_fit(project):
     """The fit would outlast the wait by far, so only a stop between members passes."""
     project.table(20_000).to_csv(project.path / "data/raw/table.csv", index=False)
