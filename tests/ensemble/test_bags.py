@@ -56,7 +56,7 @@ def test_steering_and_scoring_never_share_a_group():
 def test_groups_stop_copies_from_vouching_for_each_other():
     rng, groups, scores = np.random.default_rng(0), np.repeat(np.arange(100), 10), []
     model = RandomForestClassifier(100, oob_score=True, random_state=0)
-    for _ in range(5):
+    for _ in range(30):
         X, y = rng.normal(size=(100, 5))[groups], rng.integers(2, size=100)[groups]
         scores.append(model.fit(X, y, groups=groups).oob_score_)
     assert np.mean(scores) == pytest.approx(0.5, abs=0.06)

@@ -67,8 +67,8 @@ def test_the_oob_share_is_near_its_formula():
 
 
 def test_the_textbook_variance_equals_the_usual_recipe(mixed_table):
-    X, y = mixed_table(RandomForestRegressor)
-    row = pd.DataFrame([{**X.mean(numeric_only=True), "kind": X["kind"].mode()[0]}])
+    X, y = mixed_table(RandomForestRegressor, 300)
+    row = pd.DataFrame([{**X.mean(numeric_only=True), "kind": X["kind"].value_counts().idxmax()}])
     fits = [RandomForestRegressor(size, random_state=0).fit(X, y) for size in range(10, 21)]
     expected = np.var([model.predict(row)[0] for model in fits])
     assert bagwise.textbook_variance(fits[-1], X) == pytest.approx(expected)

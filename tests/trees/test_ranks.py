@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
 
-from bagwise.trees.ranks import blank_ranks, rank_columns
+from bagwise.trees.ranks import Ranked, rank_columns
 
 cells = st.sampled_from(
     [
@@ -19,10 +19,21 @@ tables = cells.flatmap(
 )
 
 
+def check_ranks(X):
+    ranked = Ranked.blank(*X.shape)
+    rank_columns(X, np.zeros(X.shape[1], np.intp), slice(0, X.shape[1]), ranked)
+    expected = np.nan_to_num(rankdata(X, "dense", axis=0, nan_policy="omit")).T
+    np.testing.assert_array_equal(ranked.ranks, expected)
+    np.testing.assert_array_equal(ranked.n_ranks, expected.max(axis=1))
+    np.testing.assert_array_equal(ranked.bins, np.ceil(expected / ranked.bin_widths[:, None]))
+
+
 @given(tables, st.sampled_from("CF"))
 def test_ranks_are_dense_with_gaps_at_zero(X, layout):
-    ranks, n_ranks = blank_ranks(*X.shape), np.empty(X.shape[1], np.intp)
-    rank_columns(np.asarray(X, order=layout), 0, ranks, n_ranks)
-    expected = np.nan_to_num(rankdata(X, "dense", axis=0, nan_policy="omit")).T
-    np.testing.assert_array_equal(ranks, expected)
-    np.testing.assert_array_equal(n_ranks, expected.max(axis=1))
+    check_ranks(np.asarray(X, order=layout))
+
+
+def test_long_columns_whose_values_share_their_top_bits():
+    steps = np.random.default_rng(0).normal(size=(20_000, 1))
+    for offset in (0, 1e6, 1e9, -1e12):
+        check_ranks(steps + offset)

@@ -30,7 +30,12 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.
         with zipfile.ZipFile(partial, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
             for name, array in arrays.items():
-                data = np.ascontiguousarray(array, layout[name][0]).reshape(-1).view(np.uint8).data
+                data = (
+                    np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+                    .reshape(-1)
+                    .view(np.uint8)
+                    .data
+                )
                 digest.update(data)
                 archive.writestr(zipfile.ZipInfo(name), data)
             archive.writestr(zipfile.ZipInfo(_DIGEST), digest.hexdigest())

@@ -10,13 +10,20 @@ import numpy as np
 from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
 from bagwise.ensemble.limits import check_members_fit
 from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss, losses
-from bagwise.ensemble.parallel import member_batches, on_threads, spread, stretches, with_progress
+from bagwise.ensemble.parallel import (
+    member_batches,
+    on_threads,
+    row_blocks,
+    spread,
+    stretches,
+    with_progress,
+)
 from bagwise.ensemble.voting import Tally, Votes, join_votes
 from bagwise.trees.tally import Answers
 
 Result = TypeVar("Result")
 
-_ANSWERS_PER_BLOCK = 2**21  # members x rows held at once by one thread
+_ANSWERS_AT_ONCE = 2**16  # members x rows held by one thread
 _ANSWERS_WORTH_A_THREAD = 2**14
 
 
@@ -104,7 +111,7 @@ class Committee:
         vectors = np.vstack([as_vectors(part.values, part.shares, hard) for part in parts])
         return vectors.reshape(len(self), len(X), -1)
 
-    def vote(self, X: np.ndarray, hard: bool, effort: Effort) -> Votes:
+    def vote(self, X: np.ndarray, hard: bool, effort: Effort, spread: bool = True) -> Votes:
         if self.members.holds_gil:
             tally = Tally(len(X), self.n_classes, hard)
             for batch, answers in self.map(_answer_all, X, len(X), effort, "predicting"):
@@ -113,16 +120,16 @@ class Committee:
 
         def vote_on(X: np.ndarray, block: slice) -> Votes:
             # Trees are so quick that each thread keeps its own tally, of its own rows.
-            rows = np.arange(block.start, block.stop)
-            tally = Tally(len(rows), self.n_classes, hard)
-            for batch in stretches(len(self), max(_ANSWERS_PER_BLOCK // 16 // len(rows), 1)):
-                members = self.members if batch == slice(0, len(self)) else self.members[batch]
-                answers = members.answer(X, Audience.of_all(rows, len(members)))
-                tally.add(answers._replace(rows=answers.rows - block.start), self.weights[batch])
+            X = X[block] if X[block].flags.forc else X[block].copy(order="K")
+            tally = Tally(len(X), self.n_classes, hard, spread=spread)
+            for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
+                members = self.members[batch]
+                answers = members.answer(X, Audience.of_all(np.arange(len(X)), len(members)))
+                tally.add(answers, self.weights[batch])
             return tally.votes()
 
-        length = min(max(-(-len(X) // 8), _ANSWERS_WORTH_A_THREAD // len(self), 1), 2**14)
-        return join_votes(list(on_threads(vote_on, X, stretches(len(X), length), effort.n_jobs)))
+        blocks = row_blocks(len(X), _ANSWERS_WORTH_A_THREAD // len(self), effort.n_jobs)
+        return join_votes(list(on_threads(vote_on, X, blocks, effort.n_jobs)))
 
 
 def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> np.ndarray:

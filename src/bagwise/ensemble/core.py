@@ -92,8 +92,7 @@ class Ensemble(BaseEstimator, ABC):
 
     def votes(self, X: Any) -> Votes:
         """The members' mean answer for each row, and the variance between them."""
-        matrix = self.encode(X)
-        return self.committee_.vote(matrix, self.hard, self.effort)
+        return self._vote(X, spread=True)
 
     def calibrate(self, votes: Votes, y: Any) -> Self:
         """Calibrate intervals or sets on votes from members that never saw these rows."""
@@ -186,6 +185,9 @@ class Ensemble(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def _vote(self, X: Any, spread: bool = False) -> Votes:
+        return self.require_fitted().vote(self.encode(X), self.hard, self.effort, spread)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""

@@ -14,12 +14,12 @@ from sklearn.utils.validation import has_fit_parameter
 from bagwise.ensemble.bags import LEARNER, Drawn
 from bagwise.ensemble.design import Design, weighted_moments
 from bagwise.ensemble.learner_members import Learner, Learners, single_threaded
-from bagwise.ensemble.members import Training, losses
+from bagwise.ensemble.members import Members, Training, losses
 from bagwise.errors import BagwiseError
 
 
 class LearnerMaker:
-    kind = Learners
+    kind: type[Members] = Learners
 
     def __init__(self, data: Training, template: Any, standardize: bool, stop_early: bool) -> None:
         self.data, self._template = data, template

@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bagwise.errors import BagwiseError
+from bagwise.tables.limits import MAX_CLASSES, MAX_ROWS
 
-LIMITS = {"rows": 50_000_000, "columns": 100_000, "classes": 1_000, "members": 100_000}
+LIMITS = {"rows": MAX_ROWS, "columns": 100_000, "classes": MAX_CLASSES, "members": 100_000}
 _FIXES = {
     "rows": "Fit on a sample of them.",
     "columns": "Leave some out.",

@@ -27,7 +27,7 @@ class Audience(NamedTuple):
     @classmethod
     def of_all(cls, rows: np.ndarray, n_members: int = 1) -> "Audience":
         listed = np.empty((n_members, len(rows)), np.uint32)
-        listed[:] = rows
+        listed[:] = rows.astype(np.uint32)
         return cls(np.arange(n_members + 1) * len(rows), listed.ravel())
 
     @classmethod

@@ -6,6 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
 
 _ROWS_PER_JOB = 100_000  # members x rows: enough to hide Python's overhead, a few milliseconds
+_ROWS_PER_BLOCK = 2**14
 _WORTH_PROCESSES = 0.25  # seconds of Python-bound work
 _PROGRESS_EVERY = 5.0  # seconds
 
@@ -36,6 +38,15 @@ def member_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> li
     even_share = -(-(stop - start) // n_threads(n_jobs))
     rows_per_job = _ROWS_PER_JOB * (20 if _cluster() else 1)
     return stretches(stop, max(min(rows_per_job // n_rows, even_share), 1), start)
+
+
+def row_blocks(n_rows: int, fewest: int, n_jobs: int | None) -> list[slice]:
+    """Blocks that share out evenly among the threads, and are small enough to stay in cache."""
+    if n_rows <= fewest:
+        return [slice(0, n_rows)]
+    workers = n_threads(n_jobs)
+    n_blocks = workers * -(-n_rows // (workers * _ROWS_PER_BLOCK))
+    return stretches(n_rows, max(-(-n_rows // n_blocks), fewest, 1))
 
 
 def on_threads(
@@ -62,13 +73,12 @@ def spread(
 
 
 def with_progress(results: Iterator[Result], n: int, label: str, verbose: int) -> Iterator[Result]:
-    started = reported = time.monotonic()
+    reported = time.monotonic()
     for done, result in enumerate(results, 1):
         yield result
-        now = time.monotonic()
-        if verbose and done < n and now - reported > _PROGRESS_EVERY:
-            left, reported = (now - started) * (n - done) / done, now
-            print(f"  {label}: {done / n:.0%}, about {left:.0f} s left", file=sys.stderr)
+        if verbose and done < n and time.monotonic() - reported > _PROGRESS_EVERY:
+            print(f"  {label}: {done / n:.0%}", file=sys.stderr)
+            reported = time.monotonic()
 
 
 def _in_order(submit: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -> Iterator[Any]:
@@ -83,7 +93,8 @@ def _in_order(submit: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -
             yield flying.popleft().result()
     finally:
         for future in flying:
-            future.cancel()
+            with suppress(RuntimeError):  # after Ctrl-C, Dask's client may have closed already
+                future.cancel()
 
 
 def _on_processes_if_slow(

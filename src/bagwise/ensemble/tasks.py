@@ -22,12 +22,12 @@ class Classifier(ClassifierMixin, Ensemble):
     classes_: np.ndarray
 
     def predict(self, X: Any) -> np.ndarray:
-        winner = self.votes(X).winner
+        winner = self._vote(X).winner
         return self.classes_[winner]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The members' mean class shares or, with hard voting, each class's share of the votes."""
-        return self.votes(X).mean
+        return self._vote(X).mean
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -35,7 +35,7 @@ class Classifier(ClassifierMixin, Ensemble):
 
     def predict_set(self, X: Any, level: float = 0.9) -> np.ndarray:
         """(rows, classes) booleans: sets that hold the true class for `level` of new rows."""
-        return self._calibrated().classes(self.votes(X), level)
+        return self._calibrated().classes(self._vote(X), level)
 
     def set_of(self, votes: Votes, level: float = 0.9) -> np.ndarray:
         return self._calibrated().classes(votes, level)
@@ -107,7 +107,7 @@ class Classifier(ClassifierMixin, Ensemble):
 
 class Regressor(RegressorMixin, Ensemble):
     def predict(self, X: Any) -> np.ndarray:
-        return self.votes(X).mean[:, 0]
+        return self._vote(X).mean[:, 0]
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """(rows, 2) bounds that hold the true value for `level` of new rows."""

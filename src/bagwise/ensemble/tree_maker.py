@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from bagwise.ensemble.bags import LEARNER, Drawn
 from bagwise.ensemble.limits import check_memory
-from bagwise.ensemble.members import Training
+from bagwise.ensemble.members import Members, Training
 from bagwise.ensemble.parallel import n_threads, on_threads, stretches
 from bagwise.ensemble.tree_members import Trees
-from bagwise.trees.grow import Batch, Limits, Table, Workspace, grow
+from bagwise.trees.grow import Batch, Limits, Table, grow
 from bagwise.trees.levels import place_levels
 from bagwise.trees.nodes import RULE_BITS, Cells, Forest
 from bagwise.trees.prune import add_shared_decrease, cut_back, keep_best_first, keep_paying_splits
-from bagwise.trees.ranks import blank_ranks, rank_columns
+from bagwise.trees.ranks import Ranked, rank_columns
+from bagwise.trees.workspace import Workspace
 
 _CELLS_PER_JOB = 2**17
 _WORKSPACE_BYTES = 130  # per row and thread
@@ -41,14 +43,16 @@ def count_columns(wanted: str | float | None, n_columns: int) -> int:
 
 
 class TreeMaker:
-    kind = Trees
+    kind: type[Members] = Trees
 
     def __init__(
         self, data: Training, params: Mapping[str, Any], oob_prune: bool, n_jobs: int | None
     ) -> None:
         self.data, self._params, self._oob_prune = data, params, oob_prune
-        self._ranks, self._n_ranks = _rank_table(data, n_jobs)
-        self._codes = self._ranks[list(data.schema.levels)].astype(np.uint32)
+        self._ranked = _rank_table(data, n_jobs)
+        categories = sorted(data.schema.levels)
+        codes = self._ranked.ranks[categories].T + data.schema.level_starts[categories]
+        self._codes = np.ascontiguousarray(codes, np.uint32)
         self._by_class = np.arange(len(data.X), dtype=np.uint32)
         if data.n_classes:
             order = np.argsort(data.target.astype(np.uint16), kind="stable")
@@ -60,8 +64,7 @@ class TreeMaker:
         starts, own_seeds = schema.level_starts, seeds[:, LEARNER].copy()
         table = Table(
             Cells.of(X),
-            self._ranks,
-            self._n_ranks,
+            self._ranked,
             starts,
             target,
             n_classes,
@@ -71,21 +74,23 @@ class TreeMaker:
         places = place_levels(
             self._codes, starts, target, n_classes, drawn.counts, weights, own_seeds
         )
-        work = self._workspace(table, len(seeds))
+        work = self._workspace(len(seeds))
         batch = Batch(drawn.counts, own_seeds, pools, places)
-        *arrays, decrease = grow(table, self._limits(pools.shape[1]), batch, work)
+        nodes, node_starts, shares, share_starts, decrease = grow(
+            table, self._limits(pools.shape[1]), batch, work
+        )
         self._idle.append(work)
-        trees = Trees(Forest(*arrays, starts, places), decrease)  # type: ignore[call-arg]
+        trees = Trees(Forest(nodes, node_starts, shares, share_starts, starts, places), decrease)
         if self._oob_prune or self._params["max_leaf_nodes"] or self._params["ccp_alpha"]:
             return Trees.join(self._prune(trees[m : m + 1], drawn, m) for m in range(len(trees)))
         return trees
 
-    def _workspace(self, table: Table, n_trees: int) -> Workspace:
-        try:
-            work = self._idle.pop()
-        except IndexError:
-            return Workspace.sized_for(table, n_trees)
-        return work if work.holds(n_trees) else Workspace.sized_for(table, n_trees)
+    def _workspace(self, n_trees: int) -> Workspace:
+        with suppress(IndexError):  # none is idle
+            if (work := self._idle.pop()).holds(n_trees):
+                return work
+        n_rows, n_columns = self.data.X.shape
+        return Workspace.sized_for(n_rows, n_columns, self.data.n_classes, n_trees)
 
     def _limits(self, n_columns: int) -> Limits:
         params = self._params
@@ -142,20 +147,15 @@ def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -
     return profit
 
 
-def _rank_table(data: Training, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _rank_table(data: Training, n_jobs: int | None) -> Ranked:
     n_rows, n_columns = data.X.shape
     check_memory(
-        n_rows * (4 * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
+        n_rows * (5 * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
         f"Growing trees on {n_rows:,} rows x {n_columns:,} columns",
         "Use fewer rows or columns, or fewer threads (n_jobs).",
     )
-    ranks, n_ranks = blank_ranks(n_rows, n_columns), np.empty(n_columns, np.intp)
-
-    def rank(X: np.ndarray, columns: slice) -> None:
-        rank_columns(X, columns.start, ranks[columns], n_ranks[columns])
-
+    n_codes = np.diff(data.schema.level_starts)
+    ranked = Ranked.blank(n_rows, n_columns)
     jobs = stretches(n_columns, max(_CELLS_PER_JOB // n_rows, 1))
-    list(on_threads(rank, data.X, jobs, n_jobs))
-    for column in data.schema.levels:
-        ranks[column] = data.X[:, column]
-    return ranks, n_ranks
+    list(on_threads(lambda X, part: rank_columns(X, n_codes, part, ranked), data.X, jobs, n_jobs))
+    return ranked

@@ -10,7 +10,7 @@ from bagwise.ensemble.members import Audience, Swaps
 from bagwise.trees.nodes import NODE, Cells, Forest
 from bagwise.trees.prune import node_sums
 from bagwise.trees.tally import Answers
-from bagwise.trees.walk import BLOCK, find_leaves, find_swapped_leaves
+from bagwise.trees.walk import BLOCK, FEW_COLUMNS, find_leaves, find_swapped_leaves
 
 _DETOURS = 16_384  # per call: their state stays in the processor's cache
 
@@ -26,6 +26,8 @@ class Trees:
 
     def __getitem__(self, members: slice) -> Self:
         start, stop, _ = members.indices(len(self))
+        if stop - start == len(self):
+            return self
         forest = self.forest
         nodes, shares = forest.node_starts[start : stop + 1], forest.share_starts[start : stop + 1]
         part = Forest(
@@ -42,7 +44,7 @@ class Trees:
     def join(cls, parts: Iterable[Self]) -> Self:
         """Parts are appended as they come, so that no second copy of the trees is ever held."""
         nodes, shares = bytearray(), bytearray()
-        n_nodes, n_shares, places, decrease = [[0]], [[0]], [], []
+        n_nodes, n_shares, places, decrease = [np.zeros(1, np.intp)], [np.zeros(1, np.intp)], [], []
         for part in parts:
             forest = part.forest
             nodes += forest.nodes.view(np.uint8).data
@@ -73,9 +75,13 @@ class Trees:
 
     def walk(self, X: np.ndarray, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
         """The leaf that each asked row reaches, and its answer."""
-        leaves, values = np.empty(len(audience.rows), np.uint32), np.empty(len(audience.rows))
-        find_leaves(self.forest, Cells.of(X), *audience, np.empty(BLOCK, np.uint32), leaves, values)
-        return leaves, values
+        size = len(audience.rows)
+        leaves, values = np.empty(size + 7, np.uint32), np.empty(size)
+        # Walks without gaps are faster, which is worth a look at the cells if they are few.
+        gaps = X.size > 8 * size or bool(np.isnan(X.min()))
+        scratch = np.empty((FEW_COLUMNS + 1, BLOCK))
+        find_leaves(self.forest, Cells.of(X), gaps, *audience, scratch, leaves, values)
+        return leaves[:size], values
 
     def node_sums(self, X: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight and target sums of the rows that pass each node of the only tree."""

@@ -4,16 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.tally import (
-    COUNT,
-    N_CHANGES,
-    SUMS,
-    WEIGHT,
-    WINNER,
-    Answers,
-    add_answers,
-    read_variances,
-)
+from bagwise.trees.tally import COUNT, N_CHANGES, SUMS, Answers, Totals, add_answers, read_totals
 
 _NO_TRUTH = np.empty(0)
 
@@ -23,34 +14,40 @@ class Votes(NamedTuple):
 
     mean: np.ndarray  # (rows, 1) values, or (rows, classes) shares
     variance: np.ndarray  # between members, summed over classes; 0 if only one was heard
-    count: np.ndarray  # members heard
+    count: np.ndarray  # type: ignore[assignment]  # members heard
     winner: np.ndarray  # a class's index, ties settled; -1 if none was heard; 0 in regression
 
 
 class Tally:
+    """Given the truth, it also keeps a history. Without `spread`, the variance is left out."""
+
     def __init__(
-        self, n_rows: int, n_classes: int, hard: bool, truth: np.ndarray = _NO_TRUTH
+        self,
+        n_rows: int,
+        n_classes: int,
+        hard: bool,
+        truth: np.ndarray = _NO_TRUTH,
+        spread: bool = True,
     ) -> None:
-        self._n_classes, self._truth = n_classes, truth
-        self._totals = np.zeros((n_rows, SUMS + max(n_classes, 1)))
-        self._vote_order = np.zeros((n_rows if hard else 0, n_classes))
+        self._n_classes, self._truth, self._spread = n_classes, truth, spread
+        self._totals = Totals(
+            sums=np.zeros((n_rows, SUMS + max(n_classes, 1))),
+            vote_order=np.zeros((n_rows if hard else 0, n_classes)),
+            scores=np.zeros((len(truth), 3)),
+        )
         self._changes: list[np.ndarray] = []
 
     def add(self, answers: Answers, weights: np.ndarray) -> None:
         changes = np.empty((len(weights), N_CHANGES))
-        add_answers(answers, weights, self._totals, self._vote_order, self._truth, changes)
+        add_answers(answers, weights, self._totals, self._spread, self._truth, changes)
         self._changes.append(changes)
 
     def votes(self) -> Votes:
-        totals = self._totals
-        unheard = totals[:, COUNT] == 0
-        mean = totals[:, SUMS:].copy()
-        variance, winner = np.empty(len(totals)), totals[:, WINNER].astype(np.intp)
-        read_variances(totals, self._n_classes, variance)
-        mean[unheard], variance[unheard], winner[unheard] = np.nan, np.nan, -1
-        if self._n_classes:
-            mean /= totals[:, WEIGHT, None]
-        return Votes(mean, variance, totals[:, COUNT].astype(np.intp), winner)
+        count = self._totals.sums[:, COUNT].astype(np.intp)
+        mean = np.empty((len(count), max(self._n_classes, 1)))
+        variance, winner = np.empty(len(count)), np.empty_like(count)
+        read_totals(self._totals, self._n_classes, mean, variance, winner)
+        return Votes(mean, variance if self._spread else variance[:0], count, winner)
 
     def history(self) -> dict[str, np.ndarray]:
         """After each member: means over the rows heard so far, and their share of all rows."""
@@ -62,7 +59,7 @@ class Tally:
                 "loss": np.maximum(losses, 0) / heard,
                 "variance": np.maximum(variances, 0) / twice,
                 "target_variance": squares / heard - (steps / heard) ** 2,
-                "coverage": heard / len(self._totals),
+                "coverage": heard / len(self._truth),
             }
 
 

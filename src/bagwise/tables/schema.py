@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -79,11 +80,13 @@ class Schema:
         return table
 
     def _codes(self, j: int, column: pd.Series) -> np.ndarray:
-        local_codes, met = pd.factorize(column)
-        code_of = self._code_tables[j]
-        return np.array([*(code_of.get(_plain(level), 0) for level in met.tolist()), 0])[
-            local_codes
-        ]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            local_codes, met = column.array.codes, column.dtype.categories
+        else:
+            local_codes, met = pd.factorize(column.array)
+        levels = met.tolist() if met.dtype == "str" else map(_plain, met.tolist())
+        codes = map(self._code_tables[j].get, levels, repeat(0))
+        return np.fromiter(chain(codes, [0]), np.float64).take(local_codes)
 
     @cached_property
     def _code_tables(self) -> dict[int, dict[Any, int]]:
@@ -113,6 +116,8 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def _numbers(name: Hashable, column: pd.Series) -> np.ndarray:
+    if _is_plain_number(column.dtype):
+        return column.to_numpy()
     if column.dtype.kind == "M":
         column = column - pd.Timestamp(0, tz=None if column.dt.tz is None else "UTC")
     if column.dtype.kind == "m":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import at
+from bagwise.trees.lanes import as_int, at
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -19,7 +19,7 @@ def scramble(bits: np.uint64) -> np.uint64:
 def below(seed: np.uint64, turn: int, bound: int) -> int:
     """Draw number `turn` of a seed's stream, uniform on range(bound). Bounds stay under 2**26."""
     bits = scramble(seed + np.uint64(turn) * STRIDE) >> np.uint64(26)
-    return np.intp((bits * np.uint64(bound)) >> np.uint64(38))  # type: ignore[return-value]
+    return as_int((bits * np.uint64(bound)) >> np.uint64(38))
 
 
 @kernel

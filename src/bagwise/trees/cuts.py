@@ -14,6 +14,7 @@ from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import (
     WIDTH,
     Pointer,
+    as_int,
     at,
     copies,
     floats,
@@ -24,14 +25,12 @@ from bagwise.trees.lanes import (
     most,
     running_sum,
     store,
-    total,
     where,
 )
 
 MAX_BINS = 256
 MAX_CUTS = MAX_BINS + WIDTH  # one more bin for gaps, rounded up to whole lanes
 FEW_ROWS = 24  # up to here, trying every row as the cut beats a histogram
-FEW_RANKS = 4  # up to here, a pass per cut beats a histogram
 
 
 class Rows(NamedTuple):
@@ -63,6 +62,7 @@ class Board(NamedTuple):
     left: Pointer  # (channels, MAX_CUTS): sums left of each cut
     offsets: Pointer  # by channel: added to `left`, for rows that are placed by other means
     gains: Pointer  # (MAX_CUTS,)
+    swept: Pointer  # histograms of several columns
     bins: Pointer  # by row
     ones: Pointer  # by row
 
@@ -71,16 +71,12 @@ class Board(NamedTuple):
 def channel_rows(rows: Rows, node: Node, board: Board, channel: int) -> tuple[Pointer, int, int]:
     """A channel's amounts, and the start and stop of the rows that add to it."""
     if channel < node.n_weights:
-        return rows.weights, rows.stops[channel - 1] if channel else 0, rows.stops[channel]
+        return (
+            rows.weights,
+            as_int(rows.stops[channel - 1] if channel else 0),
+            as_int(rows.stops[channel]),
+        )
     return rows.centred if channel < node.n_sums else board.ones, 0, rows.size
-
-
-@inlined
-def sum_up_to(keys: Pointer, amounts: Pointer, start: int, stop: int, cut: int) -> float:
-    sums = copies(0.0)
-    for i in range(start, stop, WIDTH):
-        sums += where((load(keys, i) <= cut) & (lane_numbers() < stop - i), load(amounts, i), 0.0)
-    return total(sums)
 
 
 @inlined
@@ -97,64 +93,54 @@ def _sum_at_every_row(keys: Pointer, rows: Rows, node: Node, board: Board) -> No
 
 
 @inlined
-def _sum_at_every_rank(
-    keys: Pointer, rows: Rows, node: Node, board: Board, first: int, n_cuts: int
-) -> None:
-    store(board.cuts, 0, floats(lane_numbers() + first))
-    for channel in range(node.n_channels):
-        amounts, start, stop = channel_rows(rows, node, board, channel)
-        sums = copies(0.0)
-        for cut in range(n_cuts):
-            left = sum_up_to(keys, amounts, start, stop, first + cut)
-            sums = where(lane_numbers() < cut, sums, left)
-        store(board.left, channel * MAX_CUTS, sums)
+def clear_bins(sums: Pointer, n_bins: int) -> None:
+    zeros = copies(0.0) * n_bins  # not a constant, or LLVM would call memset for a few bytes
+    for i in range(0, n_bins, WIDTH):
+        store(sums, i, zeros)
 
 
 @inlined
-def _sum_by_histogram(
-    keys: Pointer, rows: Rows, node: Node, board: Board, low: int, shift: int, n_bins: int
+def cuts_from_bins(
+    bins: Pointer, stride: int, node: Node, board: Board, low: int, width: int, n_bins: int
 ) -> None:
-    """Bin 0 takes the gaps; bin b the next 2**shift ranks from `low`."""
-    bins = board.bins
-    for i in range(0, rows.size, WIDTH):
-        store(bins, i, larger(load(keys, i) - (low - (1 << shift)), 0) >> shift)
+    """Fill the board from histograms whose bin 0 holds the gaps, and bin 1 starts at key `low`."""
     for i in range(0, n_bins, WIDTH):
-        store(board.cuts, i, floats((lane_numbers() + i) * (1 << shift) + (low - 1)))
+        store(board.cuts, i, floats((lane_numbers() + i) * width + (low - 1)))
     for channel in range(node.n_channels):
-        amounts, start, stop = channel_rows(rows, node, board, channel)
-        sums = at(board.left, channel * MAX_CUTS)
+        before = copies(0.0)
         for i in range(0, n_bins, WIDTH):
-            store(sums, i, copies(0.0))
-        for i in range(start, stop):
-            sums[bins[i]] += amounts[i]
-    for channel in range(node.n_channels):
-        sums, before = at(board.left, channel * MAX_CUTS), copies(0.0)
-        for i in range(0, n_bins, WIDTH):
-            running = running_sum(load(sums, i))
-            store(sums, i, running + before)
+            running = running_sum(load(bins, channel * stride + i))
+            store(board.left, channel * MAX_CUTS + i, running + before)
             before += last(running)
 
 
 @inlined
 def list_cuts(
-    keys: Pointer, rows: Rows, node: Node, board: Board, low: int, high: int, gaps: bool, bins: int
+    keys: Pointer, rows: Rows, node: Node, board: Board, low: int, high: int, max_bins: int
 ) -> tuple[int, int]:
-    """Fill the board for keys in [low, high], and 0 if there are gaps.
+    """Fill the board from keys in [low, high], and 0 for gaps.
 
     Returns the number of cuts, and the ranks between neighbouring cuts: 1 if none was skipped.
     """
-    if high - low + gaps < FEW_RANKS:
-        n_cuts = high - low + gaps
-        _sum_at_every_rank(keys, rows, node, board, low - gaps, n_cuts)
-        return n_cuts, 1
     if rows.size <= FEW_ROWS:
         _sum_at_every_row(keys, rows, node, board)
         return rows.size, 1
-    shift = 0
-    while (high - low) >> shift >= bins:
+    shift, bins = 0, board.bins
+    while (high - low) >> shift >= max_bins:
         shift += 1
     n_bins = ((high - low) >> shift) + 2
-    _sum_by_histogram(keys, rows, node, board, low, shift, n_bins)
+    for i in range(0, rows.size, WIDTH):
+        store(bins, i, larger(load(keys, i) - (low - (1 << shift)), 0) >> shift)
+    for channel in range(node.n_channels):
+        amounts, start, stop = channel_rows(rows, node, board, channel)
+        sums = at(board.left, channel * MAX_CUTS)
+        clear_bins(sums, n_bins)
+        for i in range(start + 1, stop, 2):
+            sums[bins[i - 1]] += amounts[i - 1]
+            sums[bins[i]] += amounts[i]
+        if (stop - start) & 1:
+            sums[bins[stop - 1]] += amounts[stop - 1]
+    cuts_from_bins(board.left, MAX_CUTS, node, board, low, 1 << shift, n_bins)
     return n_bins, 1 << shift
 
 

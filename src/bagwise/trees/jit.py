@@ -6,6 +6,7 @@ and every copy of the same source (a clone, an experiment's workspace) shares on
 """
 
 import hashlib
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,26 +15,57 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching
+from numba.core import caching, compiler, lowering, typed_passes
+from numba.core.compiler_machinery import register_pass
 from numba.core.runtime import rtsys
-from numba.misc.appdirs import user_cache_dir
+from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they run without reference counting (`_nrt`).
+_njit: Any = numba.njit
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _CompactLowering(lowering.Lower):
+    """Most nodes are a few rows, where LLVM's unrolled loops cost time to run, and to compile."""
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CompactPass(typed_passes.NativeLowering):
+    _name = "bagwise_lowering"
+    lowering_class = _CompactLowering
+
+
+class _Compact(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        swap = {typed_passes.NativeLowering: _CompactPass}
+        pipeline.passes = [(swap.get(step, step), label) for step, label in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
 
 
 def inlined(function: Function) -> Function:
     """Compile a step of a kernel. Only compiled code can call it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compact}
+    return _njit(**options, **_OPTIONS)(function)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _njit(**options, **_OPTIONS)(function)
     dispatcher._cache = _KernelCache(function)
     return dispatcher
+
+
+def compact_kernel(function: Function) -> Function:
+    """A kernel whose loops LLVM leaves as they are written."""
+    return kernel(function, pipeline_class=_Compact)
 
 
 @cache
@@ -41,7 +73,7 @@ def _cache_folder() -> Path:
     digest = hashlib.sha256(numba.__version__.encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
-    root = numba.config.CACHE_DIR or user_cache_dir("bagwise", appauthor=False)
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("bagwise", appauthor=False)
     return Path(root, f"kernels-{digest.hexdigest()[:16]}")
 
 

@@ -8,13 +8,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 Pointer = Any  # indexed like an array, without the check for negative indices
 Vector = Any
+as_int: Any = np.intp  # widens any integer, so that compiled code has one type for it
+_intrinsic: Callable[[Any], Any] = intrinsic
 
 
 class Lanes(types.Type):
@@ -113,6 +117,7 @@ _lane_by_lane([operator.mul], _arithmetic("mul"))
 _lane_by_lane([operator.truediv], _arithmetic("div"))
 _lane_by_lane([operator.rshift], _arithmetic("ashr"))
 _lane_by_lane([operator.and_], _arithmetic("and_"))
+_lane_by_lane([operator.eq], _compare("=="), mask=True)
 _lane_by_lane([operator.lt], _compare("<"), mask=True)
 _lane_by_lane([operator.le], _compare("<="), mask=True)
 _lane_by_lane([operator.gt], _compare(">"), mask=True)
@@ -159,6 +164,60 @@ def store(context: Any, builder: Any, signature: Any, pointer: Any, index: Any, 
     return context.get_dummy_value()
 
 
+@_primitive(lambda pointer, first, second: types.none)
+def add_pair(context: Any, builder: Any, signature: Any, pointer: Any, a: Any, b: Any) -> Any:
+    """pointer[0] += a and pointer[1] += b, for the price of one."""
+    pair = ir.VectorType(a.type, 2)(ir.Undefined)
+    pair = builder.insert_element(builder.insert_element(pair, a, _lane(0)), b, _lane(1))
+    address = builder.bitcast(pointer, pair.type.as_pointer())
+    builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+    return context.get_dummy_value()
+
+
+@_primitive(lambda first, second: types.UniTuple(first, 2))
+def unzip(context: Any, builder: Any, signature: Any, first: Any, second: Any) -> Any:
+    """The even and the odd lanes of sixteen."""
+    halves = [_shuffle(builder, first, second, list(range(odd, 2 * WIDTH, 2))) for odd in (0, 1)]
+    return context.make_tuple(builder, signature.return_type, halves)
+
+
+def _append_words(builder: Any, address: Any, words: Any, bits: Any, per_item: int) -> None:
+    """Store the items of eight 32-bit words whose bit is set, packed to the front."""
+    n_items, byte, word = WIDTH // per_item, ir.IntType(8), ir.IntType(32)
+    orders = bytearray()
+    for mask in range(2**n_items):
+        chosen = [lane for lane in range(WIDTH) if mask >> lane // per_item & 1]
+        orders += bytes(chosen).ljust(WIDTH, b"\0")
+    name, constant = f"bagwise.orders{per_item}", cgutils.make_bytearray(orders)
+    table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, constant)
+    rows = builder.bitcast(table, ir.VectorType(byte, WIDTH).as_pointer())
+    order = builder.load(builder.gep(rows, [bits]), align=1)
+    order, packed = builder.zext(order, ir.VectorType(word, WIDTH)), words.type(ir.Undefined)
+    for lane in map(_lane, range(WIDTH)):  # LLVM turns this into one permutation
+        item = builder.extract_element(words, builder.extract_element(order, lane))
+        packed = builder.insert_element(packed, item, lane)
+    builder.store(packed, builder.bitcast(address, words.type.as_pointer()), align=4)
+
+
+@_primitive(lambda pointer, size, lanes, mask: types.intp)
+def append(
+    context: Any, builder: Any, signature: Any, pointer: Any, size: Any, lanes: Any, mask: Any
+) -> Any:
+    """Store the chosen lanes from pointer[size] on, and return the new size.
+
+    Up to eight elements past the new size are overwritten with junk.
+    """
+    bits = builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), size.type)
+    n_parts, word = 2 if _is_float(lanes) else 1, ir.IntType(32)
+    words, n_items = builder.bitcast(lanes, ir.VectorType(word, WIDTH * n_parts)), WIDTH // n_parts
+    for part in range(n_parts):
+        own = builder.and_(builder.lshr(bits, bits.type(part * n_items)), bits.type(2**n_items - 1))
+        eight = _shuffle(builder, words, words, [part * WIDTH + lane for lane in range(WIDTH)])
+        _append_words(builder, builder.gep(pointer, [size]), eight, own, n_parts)
+        size = builder.add(size, builder.ctpop(own))
+    return size
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
         for step in (4, 2, 1):
@@ -190,8 +249,8 @@ def last(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     return _shuffle(builder, lanes, lanes, [WIDTH - 1] * WIDTH)
 
 
-@intrinsic
-def at(typing: Any, buffer: types.Type, offset: types.Type) -> Any:
+@_intrinsic
+def at(typing: Any, buffer: Any, offset: types.Type) -> Any:
     """A pointer `offset` elements into a contiguous array, or past another pointer."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -203,7 +262,7 @@ def at(typing: Any, buffer: types.Type, offset: types.Type) -> Any:
     return types.CPointer(buffer.dtype)(buffer, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def either(typing: Any, condition: types.Type, chosen: types.Type, other: types.Type) -> Any:
     """`chosen if condition else other` with no jump, for conditions that are a coin toss."""
 

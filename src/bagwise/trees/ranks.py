@@ -1,5 +1,7 @@
 """Encode a table once per fit: each cell as its dense rank in its column, 0 for a gap."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bagwise.trees.chance import STRIDE, scramble
@@ -7,22 +9,79 @@ from bagwise.trees.jit import inlined, kernel
 from bagwise.trees.lanes import Pointer, at, either
 from bagwise.trees.nodes import Cells
 
+TOP_BIN = 255
 _TABLE_SIZE = 4096  # whole numbers within this span are ranked by look-up, not by sorting
 
 
-def blank_ranks(n_rows: int, n_columns: int) -> np.ndarray:
-    return np.empty((n_columns, n_rows), np.uint16 if n_rows < 2**16 else np.uint32)
+class Ranked(NamedTuple):
+    ranks: np.ndarray  # (columns, rows); category columns hold their codes
+    n_ranks: np.ndarray  # the highest rank, or the number of codes
+    bins: np.ndarray  # (columns, rows) bytes: each rank over the bin width, rounded up
+    bin_widths: np.ndarray
+
+    @classmethod
+    def blank(cls, n_rows: int, n_columns: int) -> "Ranked":
+        ranks = np.empty((n_columns, n_rows), np.int32)
+        n_ranks, bin_widths = np.empty((2, n_columns), np.intp)
+        return cls(ranks, n_ranks, np.empty(ranks.shape, np.uint8), bin_widths)
 
 
-def rank_columns(X: np.ndarray, first: int, ranks: np.ndarray, n_ranks: np.ndarray) -> None:
-    """Fill ranks[j] and n_ranks[j], the highest rank, from column first + j of X."""
+def rank_columns(X: np.ndarray, n_codes: np.ndarray, columns: slice, ranked: Ranked) -> None:
+    """Fill in some columns. `n_codes` is 0 for a column of numbers."""
+    ranks, n_ranks, bins, bin_widths = (array[columns] for array in ranked)
     values = np.empty(ranks.shape)
-    _copy_columns(Cells.of(X), first, values)
-    _rank_whole_numbers(values, ranks, n_ranks, np.empty(_TABLE_SIZE, np.int32))
+    _copy_columns(Cells.of(X), columns.start, values)
+    _rank_whole_numbers(values, n_codes[columns], ranks, n_ranks, np.empty(_TABLE_SIZE, np.int32))
     rest = np.flatnonzero(n_ranks < 0)
     if len(rest):
-        order = np.argsort(values if len(rest) == len(values) else values[rest])
-        _rank_in_order(values, rest, order, ranks, n_ranks)
+        _rank_in_order(values, rest, _sorting_order(values, rest), ranks, n_ranks)
+    bin_widths[:] = np.maximum(-(-n_ranks // TOP_BIN), 1)
+    _fill_bins(ranks, bin_widths, bins)
+
+
+def _sorting_order(values: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """np.argsort(values[which]), but faster: sort integers of a value's top bits and its row."""
+    order = np.empty((len(which), values.shape[1]), np.int64)
+    row_mask = 2 ** values.shape[1].bit_length() - 1
+    _pack(values.view(np.int64), which, row_mask, order)
+    order.sort()
+    return order if _unpack(values, which, row_mask, order) else np.argsort(values[which])
+
+
+@kernel
+def _pack(bits: np.ndarray, which: np.ndarray, row_mask: int, order: np.ndarray) -> None:
+    n_rows = bits.shape[1]
+    for k in range(len(which)):
+        column, out = at(bits, which[k] * n_rows), at(order, k * n_rows)
+        for row in range(n_rows):
+            rising = column[row] ^ (column[row] >> 63 & (2**63 - 1))  # negatives count backwards
+            out[row] = rising & ~row_mask | row
+
+
+@kernel
+def _unpack(values: np.ndarray, which: np.ndarray, row_mask: int, order: np.ndarray) -> bool:
+    """Keep the rows, insertion-sorting those whose top bits tie. False if too many are astray."""
+    n_rows, n_moves = values.shape[1], 0
+    for k in range(len(which)):
+        column, rows, last_top = at(values, which[k] * n_rows), at(order, k * n_rows), 0
+        for i in range(n_rows):
+            row, top, place = rows[i] & row_mask, rows[i] & ~row_mask, i
+            while top == last_top and place and column[rows[place - 1]] > column[row]:
+                rows[place], place = rows[place - 1], place - 1
+            rows[place], last_top, n_moves = row, top, n_moves + i - place
+            if n_moves > 4 * order.size:
+                return False
+    return True
+
+
+@kernel
+def _fill_bins(ranks: np.ndarray, bin_widths: np.ndarray, bins: np.ndarray) -> None:
+    n_columns, n_rows = ranks.shape
+    for j in range(n_columns):
+        column, out, width = at(ranks, j * n_rows), at(bins, j * n_rows), bin_widths[j]
+        per_width = 1 / width
+        for row in range(n_rows):
+            out[row] = np.int32((np.int32(column[row]) + (width - 0.5)) * per_width)
 
 
 @kernel
@@ -52,13 +111,22 @@ def _whole_span(column: Pointer, n_rows: int) -> tuple[float, float]:
 
 @kernel
 def _rank_whole_numbers(
-    values: np.ndarray, ranks: np.ndarray, n_ranks: np.ndarray, table: np.ndarray
+    values: np.ndarray,
+    n_codes: np.ndarray,
+    ranks: np.ndarray,
+    n_ranks: np.ndarray,
+    table: np.ndarray,
 ) -> None:
     """Rank the columns that need no sort; mark the others with -1."""
     n_columns, n_rows = values.shape
     rank_of = at(table, 0)
     for j in range(n_columns):
         column, out = at(values, j * n_rows), at(ranks, j * n_rows)
+        if n_codes[j]:
+            for row in range(n_rows):
+                out[row] = np.int32(column[row])
+            n_ranks[j] = n_codes[j]
+            continue
         low, span = _whole_span(column, n_rows)
         n_ranks[j] = -1
         if span + 2 > _TABLE_SIZE:

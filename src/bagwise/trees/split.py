@@ -2,53 +2,33 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from bagwise.trees.chance import below
+from bagwise.trees.columns import (
+    AT_ONCE,
+    CHANNEL,
+    Columns,
+    gather_keys,
+    key_range,
+    read_sweep,
+    sweep,
+    worth_sweeping,
+)
 from bagwise.trees.cuts import (
     MAX_BINS,
     MAX_CUTS,
     Board,
     Node,
     Rows,
-    channel_rows,
+    cuts_from_bins,
     find_gain,
     list_cuts,
     score_cuts,
-    sum_up_to,
 )
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import (
-    WIDTH,
-    Pointer,
-    at,
-    copies,
-    larger,
-    least,
-    load,
-    most,
-    smaller,
-    store,
-    where,
-)
+from bagwise.trees.lanes import WIDTH, Pointer, append, at, lane_numbers, load
 
-HIGHEST_KEY = 2**31 - 1
 _ROUNDING = 1e-9  # gains this close, relatively, are equal
-
-
-class Columns(NamedTuple):
-    """The table as one tree sees it. A cell's *key* is its rank, or its level's place."""
-
-    ranks: Pointer  # (columns, n_rows)
-    n_rows: int
-    n_ranks: Pointer
-    level_starts: Pointer
-    places: Pointer
-    pool: Pointer  # the columns this tree may use, shuffled as they are drawn
-    n_pool: int
-    n_tries: int
-    constant_until: Pointer  # a column is constant in every node that ends by this position
-    seed: np.uint64
+_NARROW = 16  # a node within this many of a column's fixed bins gets finer ones of its own
 
 
 class Spare(NamedTuple):
@@ -56,6 +36,7 @@ class Spare(NamedTuple):
 
     keys: Pointer
     other_keys: Pointer
+    drawn: Pointer  # (2, AT_ONCE): the columns to try next, and those of them to sweep
     base: Pointer  # by channel: sums left of the winning cut's neighbouring bins
     near_keys: Pointer  # the rest describe the rows inside those bins
     near_weights: Pointer
@@ -70,42 +51,12 @@ class Split(NamedTuple):
     width: int  # ranks between the cuts tried
     gaps: bool  # does the node have any in this column?
     gaps_right: bool
-    low: int  # the range of the node's keys, gaps aside
-    high: int
-
-
-@inlined
-def _key_range(keys: Pointer, size: int) -> tuple[int, int, bool]:
-    """The lowest and highest key other than a gap, and whether there are gaps."""
-    store(keys, size, copies(keys[0]))
-    lowest, lowest_present, highest = (
-        copies(keys[0]),
-        copies(np.int32(HIGHEST_KEY)),
-        copies(keys[0]),
-    )
-    for i in range(0, size, WIDTH):
-        eight = load(keys, i)
-        lowest, highest = smaller(lowest, eight), larger(highest, eight)
-        lowest_present = smaller(lowest_present, where(eight > 0, eight, HIGHEST_KEY))
-    return np.intp(least(lowest_present)), np.intp(most(highest)), least(lowest) == 0
-
-
-@inlined
-def _gather_keys(columns: Columns, column: int, members: Pointer, size: int, keys: Pointer) -> None:
-    ranks, first_level = at(columns.ranks, column * columns.n_rows), columns.level_starts[column]
-    if columns.level_starts[column + 1] > first_level:
-        places = at(columns.places, first_level)
-        for i in range(size):
-            keys[i] = places[ranks[members[i]]]
-    else:
-        for i in range(size):
-            keys[i] = ranks[members[i]]
 
 
 @inlined
 def _bins_for(size: int) -> int:
     """Small nodes get few bins; refining the winner restores the resolution."""
-    return MAX_BINS if size > 2 * MAX_BINS else size // 2 + 8
+    return MAX_BINS if size > 3 * MAX_BINS else size // 4 + 12
 
 
 @inlined
@@ -124,9 +75,11 @@ def _keep_near(
 ) -> Rows:
     """Copy out the rows with keys in [low, high]. The source may be the last copy."""
     picked, size = board.bins, 0
-    for i in range(rows.size):
-        picked[size] = i
-        size += (keys[i] >= low) & (keys[i] <= high)
+    for i in range(0, rows.size, WIDTH):
+        eight, positions = load(keys, i), lane_numbers() + i
+        size = append(
+            picked, size, positions, (eight >= low) & (eight <= high) & (positions < rows.size)
+        )
     passed = 0
     for channel in range(node.n_weights):
         while passed < size and picked[passed] < rows.stops[channel]:
@@ -137,6 +90,51 @@ def _keep_near(
         spare.near_weights[i] = rows.weights[picked[i]]
         spare.near_centred[i] = rows.centred[picked[i]]
     return Rows(size, spare.near_weights, spare.near_centred, spare.near_stops)
+
+
+@inlined
+def _try_cuts(
+    best: Split,
+    trial: Split,
+    n_cuts: int,
+    low: int,
+    high: int,
+    node: Node,
+    board: Board,
+    spare: Spare,
+) -> Split:
+    """The better of `best` and the board's cuts, with any gaps sent left and then right."""
+    for gaps_right in range(1 + trial.gaps):
+        gaps_only = 0
+        while gaps_right and board.cuts[gaps_only] >= low:
+            gaps_only += 1
+        for channel in range(node.n_channels):
+            board.offsets[channel] = (
+                -board.left[channel * MAX_CUTS + gaps_only] if gaps_right else 0.0
+            )
+        gain = score_cuts(node, board, n_cuts, 0 if trial.gaps and not gaps_right else low, high)
+        if gain > best.gain + _ROUNDING * abs(best.gain):  # so chance settles ties, and not units
+            cut = _take_cut(node, board, spare, n_cuts, gain, trial.width)
+            best = Split(gain, trial.column, cut, trial.width, trial.gaps, gaps_right == 1)
+    return best
+
+
+@inlined
+def _draw_columns(
+    columns: Columns, tried: int, n_tries: int, turn: int, stop: int, size: int, drawn: Pointer
+) -> tuple[int, int, int]:
+    """Draw up to AT_ONCE columns. Returns the tries so far, the number drawn, and to sweep."""
+    n_drawn = n_swept = 0
+    while tried < n_tries and n_drawn < AT_ONCE:
+        place = tried + below(columns.seed, turn + tried, columns.n_pool - tried)
+        column = columns.pool[place]
+        columns.pool[place], columns.pool[tried] = columns.pool[tried], column
+        tried += 1
+        if stop > columns.constant_until[column]:
+            drawn[n_drawn] = drawn[AT_ONCE + n_swept] = column
+            n_drawn += 1
+            n_swept += worth_sweeping(columns, column, size)
+    return tried, n_drawn, n_swept
 
 
 @inlined
@@ -154,40 +152,45 @@ def find_split(
 
     As in scikit-learn, a constant column counts as a try, but drawing goes on until one splits.
     """
-    best = Split(-1.0, 0, 0, 1, False, False, 0, 0)
-    keys, best_keys = spare.keys, spare.other_keys
-    n_tries = columns.n_tries if rows.size > 2 else 1  # any split of two rows is the best
-    for tried in range(columns.n_pool):
-        if tried >= n_tries and best.gain >= 0:
-            break
-        drawn = tried + below(columns.seed, turn + tried, columns.n_pool - tried)
-        column = np.intp(columns.pool[drawn])
-        columns.pool[drawn], columns.pool[tried] = columns.pool[tried], column
-        if stop <= columns.constant_until[column]:
-            continue
-        _gather_keys(columns, column, members, rows.size, keys)
-        low, high, gaps = _key_range(keys, rows.size)
-        if high == 0 or (low == high and not gaps):
-            columns.constant_until[column] = stop
-            continue
-        bins = MAX_BINS if columns.n_ranks[column] <= MAX_BINS else _bins_for(rows.size)
-        n_cuts, width = list_cuts(keys, rows, node, board, low, high, gaps, bins)
-        to_beat = best.gain
-        for gaps_right in range(1 + gaps):
-            for channel in range(node.n_channels):
-                board.offsets[channel] = 0.0
-                if gaps_right:
-                    amounts, start, end = channel_rows(rows, node, board, channel)
-                    board.offsets[channel] = -sum_up_to(keys, amounts, start, end, 0)
-            gain = score_cuts(node, board, n_cuts, low if gaps_right or not gaps else 0, high)
-            if gain > best.gain + _ROUNDING * abs(
-                best.gain
-            ):  # so that chance settles ties, and not units
-                cut = _take_cut(node, board, spare, n_cuts, gain, width)
-                best = Split(gain, column, cut, width, gaps, gaps_right == 1, low, high)
-        if best.gain > to_beat:
-            keys, best_keys = best_keys, keys
-    return _refine(best, best_keys, rows, node, board, spare), best_keys
+    best, swept = Split(-1.0, 0, 0, 1, False, False), at(spare.drawn, AT_ONCE)
+    keys, best_keys, keys_of = spare.keys, spare.other_keys, -1
+    tried, n_tries = 0, columns.n_tries if rows.size > 2 else 1  # two rows split only one way
+    while tried < n_tries or (best.gain < 0 and tried < columns.n_pool):
+        goal = n_tries if tried < n_tries else tried + 1
+        tried, n_drawn, n_swept = _draw_columns(
+            columns, tried, goal, turn, stop, rows.size, spare.drawn
+        )
+        if n_swept:
+            sweep(columns, swept, n_swept, members, rows, node, board)
+        slot = 0
+        for k in range(n_drawn):
+            column, gather = spare.drawn[k], True
+            low, high, gaps, n_cuts, width = 0, 0, False, 0, columns.bin_widths[column]
+            if slot < n_swept and swept[slot] == column:
+                bins, first, last, gaps = read_sweep(columns, column, slot, node, board)
+                slot, n_cuts = slot + 1, last + 1
+                low, high = (first - 1) * width + 1, (last - 1) * width + 1
+                gather = width > 1 and last - first < _NARROW
+                if not gather and first < last + gaps:
+                    cuts_from_bins(bins, CHANNEL, node, board, 1, width, n_cuts)
+            if gather:
+                gather_keys(columns, column, members, rows.size, keys)
+                low, high, gaps = key_range(keys, rows.size)
+            if low >= high + gaps:
+                columns.constant_until[column] = stop
+                continue
+            if gather:
+                max_bins = MAX_BINS if columns.n_ranks[column] <= MAX_BINS else _bins_for(rows.size)
+                n_cuts, width = list_cuts(keys, rows, node, board, low, high, max_bins)
+            to_beat, trial = best.gain, Split(0.0, column, 0, width, gaps, False)
+            best = _try_cuts(best, trial, n_cuts, low, high, node, board, spare)
+            if best.gain > to_beat:
+                keys, best_keys, keys_of = best_keys, keys, column if gather else -1
+    if best.gain >= 0 and keys_of != best.column:
+        gather_keys(columns, best.column, members, rows.size, best_keys)
+    if best.width > 1:
+        best = _refine(best, best_keys, rows, node, board, spare)
+    return best, best_keys
 
 
 @inlined
@@ -196,21 +199,19 @@ def _refine(
 ) -> Split:
     """Search again inside the two bins beside the cut, until no rank was skipped."""
     gain, cut, width = best.gain, best.cut, best.width
+    node_high = key_range(keys, rows.size)[1]
     while width > 1:
-        low = cut - width + 1 if cut >= best.low else best.low
+        low = cut - width + 1 if cut >= width else 1
         rows = _keep_near(keys, rows, node, board, spare, low, cut + width)
         if rows.size == 0:
             break
         keys = spare.near_keys
-        low, high, _ = _key_range(keys, rows.size)
+        low, high, _ = key_range(keys, rows.size)
         for channel in range(node.n_channels):
             board.offsets[channel] = spare.base[channel]
-        # Unlike in a whole node, the cut after the last of these rows is a candidate too.
-        n_cuts, width = list_cuts(
-            keys, rows, node, board, low, high + 1, False, _bins_for(rows.size)
-        )
-        finer = score_cuts(node, board, n_cuts, low, best.high)
+        n_cuts, width = list_cuts(keys, rows, node, board, low, high, _bins_for(rows.size))
+        finer = score_cuts(node, board, n_cuts, low, node_high)
         if finer < gain * (1 - _ROUNDING):
             break
         gain, cut = finer, _take_cut(node, board, spare, n_cuts, finer, width)
-    return Split(gain, best.column, cut, 1, best.gaps, best.gaps_right, best.low, best.high)
+    return Split(gain, best.column, cut, 1, best.gaps, best.gaps_right)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import Pointer, at, either
+from bagwise.trees.lanes import WIDTH, Pointer, add_pair, at, either, load, store
 
 # A row's totals are these slots, then its mean or a sum per class.
-COUNT, WEIGHT, SQUARES, NORM, WINNER, ERROR, LOSS, VARIANCE, SUMS = range(9)
+COUNT, WEIGHT, SQUARES, SUMS = range(4)
 N_CHANGES = 7
 
 
@@ -22,6 +22,12 @@ class Answers(NamedTuple):
     rows: np.ndarray
     values: np.ndarray
     shares: np.ndarray  # (any, classes); no columns for regression
+
+
+class Totals(NamedTuple):
+    sums: np.ndarray  # (rows, SUMS + outputs)
+    vote_order: np.ndarray  # (rows, classes): when each got its first hard vote; or no rows
+    scores: np.ndarray  # (rows, 3): the latest error, loss and variance; or no rows
 
 
 @kernel
@@ -39,47 +45,59 @@ def list_rows(chosen: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> None:
 
 @inlined
 def _top_class(shares: Pointer, n_classes: int) -> int:
-    top = 0
+    top, highest = 0, shares[0]
     for k in range(1, n_classes):
-        top = either(shares[k] > shares[top], k, top)
+        top = either(shares[k] > highest, k, top)
+        highest = shares[k] if shares[k] > highest else highest
     return top
 
 
 @inlined
-def _add_to_class(row: Pointer, k: int, amount: float, order: Pointer, hard: bool) -> None:
-    """Keep the squared norm of the sums, and the winner, up to date in constant time.
-
-    A tie goes to the class with the earliest hard vote or, for soft votes, the lowest index.
-    """
-    winner, before = int(row[WINNER]), row[SUMS + k]
-    row[SUMS + k] = after = before + amount
-    row[NORM] += amount * (before + after)
-    earlier = order[k] < order[winner] if hard else k < winner
-    leads = (after > row[SUMS + winner]) | ((after == row[SUMS + winner]) & earlier)
-    row[WINNER] = either(leads, k, winner)
+def _squared_norm(shares: Pointer, n_classes: int) -> float:
+    norm = 0.0
+    for k in range(n_classes):
+        norm += shares[k] * shares[k]
+    return norm
 
 
 @inlined
-def _add_class_vote(
-    row: Pointer, answer: float, weight: float, shares: np.ndarray, order: Pointer, hard: bool
+def _heard(sums: Pointer, offset: int, weight: float) -> Pointer:
+    row = at(sums, offset)
+    add_pair(at(row, COUNT), 1.0, weight)
+    return row
+
+
+@inlined
+def _add_soft_vote(
+    row: Pointer, answer: int, weight: float, shares: Pointer, n_classes: int, spread: bool
 ) -> None:
-    n_classes, k = shares.shape[1], int(answer)
-    if k < 0:
-        mixed = at(shares, (-1 - k) * n_classes)
-        if not hard:
-            for k in range(n_classes):
-                row[SUMS + k] += weight * mixed[k]
-                row[SQUARES] += weight * mixed[k] * mixed[k]
-            norm = 0.0
-            for k in range(n_classes):
-                norm += row[SUMS + k] * row[SUMS + k]
-            row[NORM], row[WINNER] = norm, _top_class(at(row, SUMS), n_classes)
-            return
-        k = _top_class(mixed, n_classes)
-    if hard and order[k] == 0:
+    if answer >= 0:
+        row[SUMS + answer] += weight
+        row[SQUARES] += weight
+        return
+    mixed, sums = at(shares, (-1 - answer) * n_classes), at(row, SUMS)
+    if n_classes == 2:
+        add_pair(sums, weight * mixed[0], weight * mixed[1])
+    else:
+        for k in range(0, n_classes - WIDTH + 1, WIDTH):
+            store(sums, k, load(sums, k) + load(mixed, k) * weight)
+        for k in range(n_classes & -WIDTH, n_classes - 1, 2):
+            add_pair(at(sums, k), weight * mixed[k], weight * mixed[k + 1])
+        if n_classes & 1:
+            sums[n_classes - 1] += weight * mixed[n_classes - 1]
+    if spread:
+        row[SQUARES] += weight * _squared_norm(mixed, n_classes)
+
+
+@inlined
+def _add_hard_vote(
+    row: Pointer, answer: int, weight: float, shares: Pointer, n_classes: int, order: Pointer
+) -> None:
+    k = answer if answer >= 0 else _top_class(at(shares, (-1 - answer) * n_classes), n_classes)
+    if order[k] == 0:
         order[k] = row[COUNT]
+    row[SUMS + k] += weight
     row[SQUARES] += weight
-    _add_to_class(row, k, weight, order, hard)
 
 
 @inlined
@@ -91,65 +109,104 @@ def _add_value(row: Pointer, answer: float, weight: float) -> None:
 
 
 @inlined
-def _variance(row: Pointer, n_classes: int) -> float:
+def _winner(totals: Totals, index: int, n_classes: int) -> int:
+    """A tie goes to the class with the earliest hard vote or, for soft votes, the lowest index."""
+    sums = at(totals.sums, index * totals.sums.shape[1] + SUMS)
+    winner = _top_class(sums, n_classes)
+    if len(totals.vote_order):
+        order = at(totals.vote_order, index * n_classes)
+        for k in range(winner + 1, n_classes):
+            if sums[k] == sums[winner] and order[k] < order[winner]:
+                winner = k
+    return winner
+
+
+@inlined
+def _variance(row: Pointer, norm: float) -> float:
     """The unbiased variance between the members heard, summed over classes; 0 for one member."""
-    squares = row[SQUARES] - row[NORM] / row[WEIGHT] if n_classes else row[SQUARES]
-    variance = squares * row[COUNT] / (row[WEIGHT] * (row[COUNT] - 1))
-    return variance if (row[COUNT] > 1) & (variance > 0) else 0.0
+    variance = (row[SQUARES] * row[WEIGHT] - norm) * row[COUNT]
+    variance /= row[WEIGHT] * row[WEIGHT] * (row[COUNT] - 1)
+    return either((row[COUNT] > 1) & (variance > 0), variance, 0.0)
+
+
+@inlined
+def _rescore(
+    totals: Totals, rows: Pointer, size: int, truth: Pointer, n_classes: int, change: Pointer
+) -> None:
+    errors, losses, variances, steps, squares, n_new, n_second = 0.0, 0.0, 0.0, 0.0, 0.0, 0, 0
+    for i in range(size):
+        row, y = at(totals.sums, rows[i] * totals.sums.shape[1]), truth[rows[i]]
+        norm, score = _squared_norm(at(row, SUMS), n_classes), at(totals.scores, rows[i] * 3)
+        if n_classes:
+            error, share = 1.0 * (_winner(totals, rows[i], n_classes) != y), 1 / row[WEIGHT]
+            loss = (norm * share - 2 * row[SUMS + int(y)]) * share + 1
+        else:
+            error = loss = (row[SUMS] - y) * (row[SUMS] - y)
+        variance = _variance(row, norm)
+        errors, losses = errors + (error - score[0]), losses + (loss - score[1])
+        variances += variance - score[2]
+        score[0], score[1], score[2] = error, loss, variance
+        n_new, n_second = n_new + (row[COUNT] == 1), n_second + (row[COUNT] == 2)
+        step = (y - truth[0]) * (row[COUNT] == 1)
+        steps, squares = steps + step, squares + step * step
+    change[0], change[1], change[2] = errors, losses, variances
+    change[3], change[4], change[5], change[6] = n_new, n_second, steps, squares
 
 
 @kernel
 def add_answers(
     answers: Answers,
     weights: np.ndarray,
-    totals: np.ndarray,
-    vote_order: np.ndarray,
+    totals: Totals,
+    spread: bool,
     truth: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    """Add to totals[row]. `vote_order` is (rows, classes) for hard votes, else empty.
+    """Add to the totals; without `spread`, what only the variance needs may be skipped.
 
     Given the truth, changes[m] gets what member m did to N_CHANGES sums over the rows heard: the
     error, the squared loss, the variance between members, the rows, the rows heard twice, and
     the truth's distance from its first value, plain and squared.
     """
-    n_classes, width = answers.shares.shape[1], totals.shape[1]
-    hard, scored = len(vote_order) > 0, len(truth) > 0
-    rows, values, target = at(answers.rows, 0), at(answers.values, 0), at(truth, 0)
+    n_classes, width, hard = (
+        answers.shares.shape[1],
+        totals.sums.shape[1],
+        len(totals.vote_order) > 0,
+    )
+    shares, sums = at(answers.shares, 0), at(totals.sums, 0)
     for member in range(len(weights)):
-        weight = weights[member]
-        errors, losses, variances, steps, squares, n_new, n_second = 0.0, 0.0, 0.0, 0.0, 0.0, 0, 0
-        for i in range(answers.starts[member], answers.starts[member + 1]):
-            row = at(totals, rows[i] * width)
-            row[COUNT] += 1
-            row[WEIGHT] += weight
-            if n_classes:
-                order = at(vote_order, rows[i] * n_classes)
-                _add_class_vote(row, values[i], weight, answers.shares, order, hard)
-            else:
-                _add_value(row, values[i], weight)
-            if not scored:
-                continue
-            y = target[rows[i]]
-            if n_classes:
-                error, share = 1.0 * (row[WINNER] != y), 1 / row[WEIGHT]
-                loss = (row[NORM] * share - 2 * row[SUMS + int(y)]) * share + 1
-            else:
-                error = loss = (row[SUMS] - y) * (row[SUMS] - y)
-            variance = _variance(row, n_classes)
-            errors, losses = errors + (error - row[ERROR]), losses + (loss - row[LOSS])
-            variances += variance - row[VARIANCE]
-            row[ERROR], row[LOSS], row[VARIANCE] = error, loss, variance
-            n_new, n_second = n_new + (row[COUNT] == 1), n_second + (row[COUNT] == 2)
-            step = either(row[COUNT] == 1, y - target[0], 0.0)
-            steps, squares = steps + step, squares + step * step
-        if scored:
-            change = at(changes, member * N_CHANGES)
-            change[0], change[1], change[2] = errors, losses, variances
-            change[3], change[4], change[5], change[6] = n_new, n_second, steps, squares
+        start, weight = answers.starts[member], weights[member]
+        rows, values = at(answers.rows, start), at(answers.values, start)
+        size = answers.starts[member + 1] - start
+        if not n_classes:
+            for i in range(size):
+                _add_value(_heard(sums, rows[i] * width, weight), values[i], weight)
+        elif hard:
+            for i in range(size):
+                row, order = (
+                    _heard(sums, rows[i] * width, weight),
+                    at(totals.vote_order, rows[i] * n_classes),
+                )
+                _add_hard_vote(row, int(values[i]), weight, shares, n_classes, order)
+        else:
+            for i in range(size):
+                row = _heard(sums, rows[i] * width, weight)
+                _add_soft_vote(row, int(values[i]), weight, shares, n_classes, spread)
+        if len(truth):
+            _rescore(totals, rows, size, at(truth, 0), n_classes, at(changes, member * N_CHANGES))
 
 
 @kernel
-def read_variances(totals: np.ndarray, n_classes: int, variances: np.ndarray) -> None:
-    for row in range(len(totals)):
-        variances[row] = _variance(at(totals, row * totals.shape[1]), n_classes)
+def read_totals(
+    totals: Totals, n_classes: int, mean: np.ndarray, variance: np.ndarray, winner: np.ndarray
+) -> None:
+    """Rows that heard no member get NaN, and no winner."""
+    for index in range(len(mean)):
+        row, out = at(totals.sums, index * totals.sums.shape[1]), at(mean, index * mean.shape[1])
+        divisor = np.nan if row[COUNT] == 0 else row[WEIGHT] if n_classes else 1.0
+        for k in range(mean.shape[1]):
+            out[k] = row[SUMS + k] / divisor
+        variance[index], winner[index] = np.nan, -1
+        if row[COUNT]:
+            variance[index] = _variance(row, _squared_norm(at(row, SUMS), n_classes))
+            winner[index] = _winner(totals, index, n_classes)
