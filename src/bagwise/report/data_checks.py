@@ -75,7 +75,8 @@ def rare_classes(study: Study) -> Outcome:
     ]
     if not (tiny or missed):
         return "No rare class is mostly overlooked." if rare else "No class is rare."
-    evidence, advice, change = [], [], {}
+    evidence, advice = [], []
+    change: dict[str, Any] = {}
     if missed:
         found = (f"{results[c].found:,} of {results[c].rows:,} rows of {quoted(c)}" for c in missed)
         evidence.append(

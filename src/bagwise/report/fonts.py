@@ -30,7 +30,8 @@ def width(text: str, size: float) -> float:
 
 def wrap(text: str, inches: float, size: float, lines: int = 2) -> list[str]:
     """Break `text` into lines. Where there are too many, its middle gives way to an ellipsis."""
-    rest, done = " ".join(text.split()), []
+    rest = " ".join(text.split())
+    done: list[str] = []
     while len(rest) > (fit := _fitting(rest, inches, size)):
         if len(done) == lines - 1:
             half = (inches - width("…", size)) / 2

@@ -30,7 +30,7 @@ INK, GREY, PALE = "#1c2430", "#596273", "#e3e7ed"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vP"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": TEXT,
     "text.color": INK,
     "text.parse_math": False,
@@ -50,7 +50,7 @@ class Series(NamedTuple):
 
     label: str
     shade: int  # which colour and marker
-    values: Sequence[float]
+    values: Sequence[float] | np.ndarray
     lower: Sequence[float] | None = None
     upper: Sequence[float] | None = None
 
@@ -58,7 +58,9 @@ class Series(NamedTuple):
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style on Matplotlib's defaults, whatever a matplotlibrc says."""
-    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    defaults: dict[Any, Any] = {
+        key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
+    }
     with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # a box stands in
         yield
@@ -88,7 +90,7 @@ class Panel:
         self.key(label, **style)
 
     def level(self, value: float, label: str = "", upright: bool = False, **style: Any) -> None:
-        style = {"color": GREY, "linestyle": "--", "linewidth": 1.2} | style
+        style = {"color": GREY, "linestyle": "--", "linewidth": 1.2, **style}
         (self.axes.axvline if upright else self.axes.axhline)(value, label=label, **style)
         self.key(label, **style)
 
@@ -128,7 +130,8 @@ class Panel:
         """Write at (x, y): inches from the top left corner, unless a `transform` is given."""
         if "transform" not in style:
             style["transform"], y = self.figure.dpi_scale_trans, self.figure.get_figheight() - y
-        self.figure.text(x, y, text, family=fonts.families(text), **{"va": "center"} | style)
+        style.setdefault("va", "center")
+        self.figure.text(x, y, text, family=fonts.families(text), **style)
 
     def png(self) -> bytes:
         self._lay_out()

@@ -134,7 +134,7 @@ def members(study: Study) -> Outcome:
         size = words.count(model.members, LEARNERS[model.learner])
         evidence.append(f"{quoted(name)} combines {size}, {gain}.")
         key = "max_estimators" if model.params["n_estimators"] == "auto" else "n_estimators"
-        change[name] = {key: _rounded_up(1.1 * sufficiency.needed)}  # `needed` is an estimate
+        change[name] = {key: _rounded_up(1.25 * sufficiency.needed)}  # `needed` is an estimate
     return Finding(
         "The error curve is not yet flat",
         " ".join(evidence),
