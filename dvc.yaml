@@ -16,6 +16,7 @@ stages:
       - src/bagwise/pipeline/paths.py
       - src/bagwise/pipeline/prepare.py
       - src/bagwise/pipeline/stored.py
+      - requirements.txt
     params:
       - seed
       - data
@@ -46,6 +47,7 @@ stages:
       - src/bagwise/pipeline/stored.py
       - src/bagwise/pipeline/train.py
       - src/bagwise/pipeline/training.py
+      - requirements.txt
     params:
       - seed
       - models
@@ -76,6 +78,7 @@ stages:
       - src/bagwise/pipeline/progress.py
       - src/bagwise/pipeline/stored.py
       - src/bagwise/pipeline/training.py
+      - requirements.txt
     params:
       - seed
       - evaluate
@@ -110,6 +113,7 @@ stages:
       - src/bagwise/pipeline/progress.py
       - src/bagwise/pipeline/stored.py
       - src/bagwise/pipeline/training.py
+      - requirements.txt
     params:
       - seed
       - importance
@@ -135,6 +139,7 @@ stages:
       - src/bagwise/pipeline/paths.py
       - src/bagwise/pipeline/plot.py
       - src/bagwise/pipeline/stored.py
+      - requirements.txt
     params:  # the report lists every param that shaped it
       - seed
       - data

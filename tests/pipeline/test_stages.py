@@ -44,7 +44,7 @@ def test_a_stage_depends_on_all_the_code_it_imports(repository, stage):
 
 def test_an_edit_reruns_only_the_stages_that_read_it(study, repository):
     study.write(study.table()).run(*COMPUTING)
-    for name in ("dvc.yaml", ".dvcignore"):
+    for name in ("dvc.yaml", ".dvcignore", "requirements.txt"):
         shutil.copy(repository / name, name)
     shutil.copytree(repository / "src", "src", ignore=shutil.ignore_patterns("__pycache__"))
     subprocess.run(["git", "init", "-q"], check=True)

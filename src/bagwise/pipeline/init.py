@@ -82,7 +82,7 @@ def project_stages() -> str:
     source = packaged if packaged.exists() else Path(__file__).parents[3] / "dvc.yaml"
     text = source.read_text(encoding="utf-8")
     text = text.replace("python src/stage.py", f"sh {LAUNCHER} stage")
-    return re.sub(r"(?:( +- )src/.*\n)+", rf"\1{VERSION}\n", text)
+    return re.sub(r"(?:( +- )(?:src/.*|requirements.txt)\n)+", rf"\1{VERSION}\n", text)
 
 
 def _write_project(folder: Path, data: dict[str, Any], summary: DataSummary) -> None:
