@@ -28,16 +28,9 @@ if TYPE_CHECKING:
 NAME = "model"  # as in runs:/<run id>/model
 RECIPE = "recipe.json"
 # What predicting imports. The package itself travels with the model.
-LIBRARIES = ["chardet", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "pyarrow"]
-LIBRARIES += [
-    "psutil",
-    "pydantic",
-    "python-calamine",
-    "scikit-learn",
-    "scipy",
-    "skops",
-    "threadpoolctl",
-]
+LIBRARIES = ["chardet", "filelock", "joblib", "mlflow", "numba", "numpy", "pandas", "platformdirs"]
+LIBRARIES += ["psutil", "pyarrow", "pydantic", "python-calamine", "scikit-learn", "scipy", "skops"]
+LIBRARIES += ["threadpoolctl"]
 
 
 def log(client: MlflowClient, info: RunInfo, run: "Run") -> None:
