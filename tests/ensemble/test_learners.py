@@ -85,8 +85,7 @@ def test_weights_that_a_learner_would_drop_are_refused():
         BaggingRegressor(KNeighborsRegressor(1)).fit(np.eye(3), [1, 2, 3], sample_weight=[1, 2, 1])
 
 
-def test_processes_give_the_same_members_as_one_thread(mixed_table, monkeypatch):
-    monkeypatch.setattr("bagwise.ensemble.parallel._WORTH_PROCESSES", 0)
+def test_processes_give_the_same_members_as_one_thread(mixed_table):
     X, y = mixed_table(BaggingClassifier)
     model = BaggingClassifier(CLASSIFIERS[-1], 4, standardize=True, random_state=0)
     one, two = (model.set_params(n_jobs=n).fit(X, y).predict_proba(X) for n in (1, 2))

@@ -23,7 +23,7 @@ from bagwise.trees.tally import Answers
 
 Result = TypeVar("Result")
 
-_ANSWERS_AT_ONCE = 2**16  # members x rows held by one thread
+_ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
 _ANSWERS_WORTH_A_THREAD = 2**14
 
 
@@ -63,7 +63,7 @@ class Committee:
         kind, seeds = recipe.maker.kind, member_seeds(entropy, size)
         parts, weights = ([earlier.members], [earlier.weights]) if earlier else ([], [])
         start = len(earlier) if earlier else 0
-        batches = _batches(kind, start, size, len(recipe.maker.data.X), effort)
+        batches = _batches(kind, start, size, recipe.maker.data.X, effort)
 
         def fitted() -> Iterator[Members]:
             jobs = [seeds[batch] for batch in batches]
@@ -86,35 +86,33 @@ class Committee:
         self,
         task: Callable[[Any, tuple[Members, np.ndarray]], Result],
         shared: Any,
-        n_rows: int,
+        X: np.ndarray,
         effort: Effort,
         label: str,
         start: int = 0,
     ) -> Iterator[tuple[slice, Result]]:
         """task(shared, (members, their seeds)) for each batch of members from `start`, in order."""
         kind, seeds = type(self.members), member_seeds(self.entropy, len(self))
-        batches = _batches(kind, start, len(self), n_rows, effort)
+        batches = _batches(kind, start, len(self), X, effort)
         jobs = [(self.members[batch], seeds[batch]) for batch in batches]
         return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
 
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
         shared = (X, self.bags)
-        for batch, answers in self.map(
-            _answer_out_of_bag, shared, len(X), effort, "scoring", start
-        ):
+        for batch, answers in self.map(_answer_out_of_bag, shared, X, effort, "scoring", start):
             tally.add(answers, self.weights[batch])
         return tally
 
     def vectors(self, X: np.ndarray, hard: bool, effort: Effort) -> np.ndarray:
         """(members, rows, outputs): every member's answer written out, for a few rows."""
-        parts = (part for _, part in self.map(_answer_all, X, len(X), effort, "predicting"))
+        parts = (part for _, part in self.map(_answer_all, X, X, effort, "predicting"))
         vectors = np.vstack([as_vectors(part.values, part.shares, hard) for part in parts])
         return vectors.reshape(len(self), len(X), -1)
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, spread: bool = True) -> Votes:
         if self.members.holds_gil:
             tally = Tally(len(X), self.n_classes, hard)
-            for batch, answers in self.map(_answer_all, X, len(X), effort, "predicting"):
+            for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
 
@@ -144,11 +142,12 @@ def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> 
 
 
 def _batches(
-    kind: type[Members], start: int, stop: int, n_rows: int, effort: Effort
+    kind: type[Members], start: int, stop: int, X: np.ndarray, effort: Effort
 ) -> list[slice]:
-    if kind.holds_gil:
+    if kind.holds_gil and effort.n_jobs is None:  # `spread` will time the first member alone
         return stretches(stop, 1, start)
-    return member_batches(start, stop, n_rows, effort.n_jobs)
+    cost = len(X) * max(X.shape[1] // 16, 1) * (20 if kind.holds_gil else 1)
+    return member_batches(start, stop, cost, effort.n_jobs)
 
 
 def _run(

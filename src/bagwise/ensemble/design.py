@@ -33,26 +33,31 @@ class Design:
         codes = [_common_codes(X[:, j], weights) if j in schema.levels else [-1] for j in columns]
         source, level = np.repeat(columns, [len(c) for c in codes]), np.concatenate(codes)
         fill, centre, factor = (np.full(len(source), value) for value in (np.nan, 0.0, 1.0))
-        if impute or standardize:
-            numbers = level < 0
-            mean, deviation = weighted_moments(X[:, source[numbers]], weights)
-            fill[numbers] = mean
-            if standardize:
-                centre[numbers] = mean
-                factor[numbers] = np.divide(
-                    1, deviation, out=np.zeros_like(mean), where=deviation > 0
-                )
+        numbers = np.flatnonzero(level < 0)
+        if standardize:
+            mean, deviation = weighted_moments(_columns(X, source[numbers]), weights)
+            fill[numbers] = centre[numbers] = mean
+            factor[numbers] = np.divide(1, deviation, out=np.zeros_like(mean), where=deviation > 0)
+        elif impute:
+            fill[numbers] = (weights @ X)[source[numbers]] / weights.sum()
+            gappy = numbers[np.isnan(fill[numbers])]
+            fill[gappy] = weighted_moments(X[:, source[gappy]], weights)[0]
         return cls(source, level, fill, centre, factor)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        inputs = X.take(self.source, axis=1)
+        inputs = _columns(X, self.source)
         if (one_hot := self.level >= 0).any():
             inputs[:, one_hot] = inputs[:, one_hot] == self.level[one_hot]
-        np.copyto(inputs, self.fill, where=np.isnan(inputs))
+        if (gaps := np.isnan(inputs)).any():
+            np.copyto(inputs, self.fill, where=gaps)
         if self.centre.any() or (self.factor != 1).any():
             inputs -= self.centre
             inputs *= self.factor
         return inputs
+
+
+def _columns(X: np.ndarray, which: np.ndarray) -> np.ndarray:
+    return X.copy() if np.array_equal(which, np.arange(X.shape[1])) else X.take(which, axis=1)
 
 
 def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

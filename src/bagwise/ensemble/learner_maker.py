@@ -48,7 +48,7 @@ class LearnerMaker:
         else:
             rows = np.repeat(rows, counts[rows])
             weights = np.ones(len(rows))
-        X, y = X[rows], target[rows].astype(int if n_classes else float)
+        X, y = np.ascontiguousarray(X[rows]), target[rows].astype(int if n_classes else float)
         design = None
         if not self._reads_table:
             design = Design.learn(X, weights, columns, schema, self._impute, self._standardize)

@@ -94,6 +94,8 @@ def losses(values: np.ndarray, shares: np.ndarray, truth: np.ndarray, zero_one: 
     if not shares.shape[1]:
         return (values - truth) ** 2
     loss = (values != truth) * (1.0 if zero_one else 2.0)
+    if not len(shares):
+        return loss
     mixed = np.flatnonzero(values < 0)
     which, classes = (-1 - values[mixed]).astype(np.intp), truth[mixed].astype(np.intp)
     if zero_one:

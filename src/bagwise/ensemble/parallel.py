@@ -15,9 +15,9 @@ import joblib
 Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
 
-_ROWS_PER_JOB = 100_000  # members x rows: enough to hide Python's overhead, a few milliseconds
+_ROWS_PER_JOB = 200_000  # members x rows: enough to hide Python's overhead, a few milliseconds
 _ROWS_PER_BLOCK = 2**14
-_WORTH_PROCESSES = 0.25  # seconds of Python-bound work
+_WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about half of that
 _PROGRESS_EVERY = 5.0  # seconds
 
 _cores = cache(joblib.cpu_count)
@@ -34,9 +34,9 @@ def stretches(stop: int, length: int, start: int = 0) -> list[slice]:
 
 
 def member_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
-    """Members start:stop in batches. No result depends on how they are batched."""
+    """Members start:stop, each as costly as a tree on n_rows, in batches that change no result."""
     even_share = -(-(stop - start) // n_threads(n_jobs))
-    rows_per_job = _ROWS_PER_JOB * (20 if _cluster() else 1)
+    rows_per_job = _ROWS_PER_JOB * (10 if _cluster() else 1)
     return stretches(stop, max(min(rows_per_job // n_rows, even_share), 1), start)
 
 
@@ -67,7 +67,7 @@ def spread(
     if client := _cluster():
         yield from _on_cluster(client, task, shared, jobs)
     elif holds_gil and len(jobs) > 1 and n_threads(n_jobs) > 1:
-        yield from _on_processes_if_slow(task, shared, jobs, n_threads(n_jobs))
+        yield from _on_processes(task, shared, jobs, n_jobs)
     else:
         yield from on_threads(task, shared, jobs, n_jobs)
 
@@ -97,18 +97,19 @@ def _in_order(submit: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -
                 future.cancel()
 
 
-def _on_processes_if_slow(
-    task: Task[Result], shared: Any, jobs: Sequence[Any], workers: int
+def _on_processes(
+    task: Task[Result], shared: Any, jobs: Sequence[Any], n_jobs: int | None
 ) -> Iterator[Result]:
-    started = time.monotonic()
-    first = task(shared, jobs[0])
-    slow = (time.monotonic() - started) * len(jobs) > _WORTH_PROCESSES
-    yield first
-    if slow:
-        run = joblib.Parallel(workers, return_as="generator")
-        yield from run(joblib.delayed(task)(shared, job) for job in jobs[1:])
-    else:
-        yield from (task(shared, job) for job in jobs[1:])
+    """Not threads, which would also share libsvm's and liblinear's one random generator."""
+    workers = n_threads(n_jobs)
+    if n_jobs is None:  # nobody asked for processes, so see first whether they would pay
+        started = time.monotonic()
+        first, jobs = task(shared, jobs[0]), jobs[1:]
+        if (time.monotonic() - started) * len(jobs) < _WORTH_PROCESSES:
+            workers = 1
+        yield first
+    run = joblib.Parallel(workers, return_as="generator")
+    yield from run(joblib.delayed(task)(shared, job) for job in jobs)
 
 
 def _cluster() -> Any:

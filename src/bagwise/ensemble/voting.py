@@ -38,7 +38,7 @@ class Tally:
         self._changes: list[np.ndarray] = []
 
     def add(self, answers: Answers, weights: np.ndarray) -> None:
-        changes = np.empty((len(weights), N_CHANGES))
+        changes = np.zeros((len(weights), N_CHANGES))
         add_answers(answers, weights, self._totals, self._spread, self._truth, changes)
         self._changes.append(changes)
 

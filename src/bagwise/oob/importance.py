@@ -58,7 +58,7 @@ def oob_importance(
         raise BagwiseError("max_rows must be at least 2.")
     groupings = _groupings(labels, column_groups)
     question = _Question(matrix, target, committee.bags, groupings, loss == "zero_one", max_rows)
-    batches = committee.map(_ask_members, question, len(matrix), model.effort, "importance")
+    batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))
     rises = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
     table = pd.DataFrame(

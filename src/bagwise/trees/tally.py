@@ -13,6 +13,7 @@ from bagwise.trees.lanes import WIDTH, Pointer, add_pair, at, either, load, stor
 # A row's totals are these slots, then its mean or a sum per class.
 COUNT, WEIGHT, SQUARES, SUMS = range(4)
 N_CHANGES = 7
+_BLOCK = 128  # rows: their totals are still in the nearest cache when they are scored
 
 
 class Answers(NamedTuple):
@@ -149,8 +150,10 @@ def _rescore(
         n_new, n_second = n_new + (row[COUNT] == 1), n_second + (row[COUNT] == 2)
         step = (y - truth[0]) * (row[COUNT] == 1)
         steps, squares = steps + step, squares + step * step
-    change[0], change[1], change[2] = errors, losses, variances
-    change[3], change[4], change[5], change[6] = n_new, n_second, steps, squares
+    add_pair(change, errors, losses)
+    add_pair(at(change, 2), variances, float(n_new))
+    add_pair(at(change, 4), float(n_second), steps)
+    change[6] += squares
 
 
 @kernel
@@ -175,25 +178,28 @@ def add_answers(
     )
     shares, sums = at(answers.shares, 0), at(totals.sums, 0)
     for member in range(len(weights)):
-        start, weight = answers.starts[member], weights[member]
-        rows, values = at(answers.rows, start), at(answers.values, start)
-        size = answers.starts[member + 1] - start
-        if not n_classes:
-            for i in range(size):
-                _add_value(_heard(sums, rows[i] * width, weight), values[i], weight)
-        elif hard:
-            for i in range(size):
-                row, order = (
-                    _heard(sums, rows[i] * width, weight),
-                    at(totals.vote_order, rows[i] * n_classes),
+        weight, stop = weights[member], answers.starts[member + 1]
+        for start in range(answers.starts[member], stop, _BLOCK):
+            rows, values = at(answers.rows, start), at(answers.values, start)
+            size = _BLOCK if start + _BLOCK < stop else stop - start
+            if not n_classes:
+                for i in range(size):
+                    _add_value(_heard(sums, rows[i] * width, weight), values[i], weight)
+            elif hard:
+                for i in range(size):
+                    row, order = (
+                        _heard(sums, rows[i] * width, weight),
+                        at(totals.vote_order, rows[i] * n_classes),
+                    )
+                    _add_hard_vote(row, int(values[i]), weight, shares, n_classes, order)
+            else:
+                for i in range(size):
+                    row = _heard(sums, rows[i] * width, weight)
+                    _add_soft_vote(row, int(values[i]), weight, shares, n_classes, spread)
+            if len(truth):
+                _rescore(
+                    totals, rows, size, at(truth, 0), n_classes, at(changes, member * N_CHANGES)
                 )
-                _add_hard_vote(row, int(values[i]), weight, shares, n_classes, order)
-        else:
-            for i in range(size):
-                row = _heard(sums, rows[i] * width, weight)
-                _add_soft_vote(row, int(values[i]), weight, shares, n_classes, spread)
-        if len(truth):
-            _rescore(totals, rows, size, at(truth, 0), n_classes, at(changes, member * N_CHANGES))
 
 
 @kernel
