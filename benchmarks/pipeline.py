@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import joblib
@@ -69,6 +70,7 @@ def beijing(scratch: Path) -> None:
     table = bagwise.read_table(scratch / "0/data/raw" / BEIJING)
     table = table[(table != 0).all(axis=1) & (table["PM2.5"] <= 200) & (table["SO2"] <= 20)]
     X, y = table[["SO2", "CO", "NO2", "O3"]].to_numpy(float), table["PM2.5"].to_numpy(float)
+    warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
     for n_jobs in (None, 2):
         started, common = time.perf_counter(), {"oob_score": True, "n_jobs": n_jobs}
         for size in range(10, 200):

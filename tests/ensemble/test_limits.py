@@ -40,5 +40,5 @@ except bagwise.BagwiseError as error:
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
 def test_a_forest_too_large_for_memory_is_refused_with_params_that_fit():
     result = subprocess.run([sys.executable, "-c", UNDER_A_CAP], capture_output=True, text=True)
-    assert re.search(r"3,000 members would need about 3\.\d GiB", result.stdout), result.stderr
+    assert re.search(r"3,000 members would need about 4\.\d GiB", result.stdout), result.stderr
     assert "3000 fitted" in result.stdout, result.stderr

@@ -16,6 +16,7 @@ from bagwise.errors import BagwiseError
 
 FORMAT = 1
 _MANIFEST, _DIGEST = "manifest.json", "sha256"
+_CHUNK = 2**24  # bytes: large arrays are never copied whole
 
 
 def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -30,14 +31,11 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.
         with zipfile.ZipFile(partial, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
             for name, array in arrays.items():
-                data = (
-                    np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-                    .reshape(-1)
-                    .view(np.uint8)
-                    .data
-                )
-                digest.update(data)
-                archive.writestr(zipfile.ZipInfo(name), data)
+                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
+                    for part in np.array_split(array, 1 + array.nbytes // _CHUNK):
+                        data = part.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+                        digest.update(data)
+                        entry.write(data)
             archive.writestr(zipfile.ZipInfo(_DIGEST), digest.hexdigest())
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
@@ -58,8 +56,8 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         for name, (dtype, shape) in manifest["arrays"].items():
             data = np.empty(archive.getinfo(name).file_size, np.uint8)
             with archive.open(name) as entry:
-                for start in range(0, len(data), 2**24):
-                    data[start : start + 2**24] = np.frombuffer(entry.read(2**24), np.uint8)
+                for start in range(0, len(data), _CHUNK):
+                    data[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8)
             digest.update(data.data)
             arrays[name] = data.view(np.dtype(dtype)).reshape(shape)  # a view cannot hold objects
         require(archive.read(_DIGEST).decode() == digest.hexdigest(), "its checksum does not match")

@@ -34,7 +34,7 @@ class Effort(NamedTuple):
     verbose: int
 
 
-class Recipe(NamedTuple):
+class Blueprint(NamedTuple):
     """Everything but its seeds that a member is made from."""
 
     maker: Maker
@@ -57,17 +57,22 @@ class Committee:
 
     @classmethod
     def fit(
-        cls, recipe: Recipe, entropy: int, size: int, effort: Effort, earlier: Self | None = None
+        cls,
+        blueprint: Blueprint,
+        entropy: int,
+        size: int,
+        effort: Effort,
+        earlier: Self | None = None,
     ) -> Self:
         """A committee of `size` that starts with the earlier one's members."""
-        kind, seeds = recipe.maker.kind, member_seeds(entropy, size)
+        kind, seeds = blueprint.maker.kind, member_seeds(entropy, size)
         parts, weights = ([earlier.members], [earlier.weights]) if earlier else ([], [])
         start = len(earlier) if earlier else 0
-        batches = _batches(kind, start, size, recipe.maker.data.X, effort)
+        batches = _batches(kind, start, size, blueprint.maker.data.X, effort)
 
         def fitted() -> Iterator[Members]:
             jobs = [seeds[batch] for batch in batches]
-            results = _run(kind, _fit_batch, recipe, jobs, effort, "fitting members")
+            results = _run(kind, _fit_batch, blueprint, jobs, effort, "fitting members")
             for job, (members, own_weights) in enumerate(results):
                 if job == 0:
                     check_members_fit(members.nbytes() / len(members), size)
@@ -76,7 +81,11 @@ class Committee:
 
         members = kind.join(chain(parts, fitted()))
         return cls(
-            members, np.concatenate(weights), recipe.bags, entropy, recipe.maker.data.n_classes
+            members,
+            np.concatenate(weights),
+            blueprint.bags,
+            entropy,
+            blueprint.maker.data.n_classes,
         )
 
     def only(self, members: slice) -> Self:
@@ -109,7 +118,7 @@ class Committee:
         vectors = np.vstack([as_vectors(part.values, part.shares, hard) for part in parts])
         return vectors.reshape(len(self), len(X), -1)
 
-    def vote(self, X: np.ndarray, hard: bool, effort: Effort, spread: bool = True) -> Votes:
+    def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
         if self.members.holds_gil:
             tally = Tally(len(X), self.n_classes, hard)
             for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
@@ -119,7 +128,7 @@ class Committee:
         def vote_on(X: np.ndarray, block: slice) -> Votes:
             # Trees are so quick that each thread keeps its own tally, of its own rows.
             X = X[block] if X[block].flags.forc else X[block].copy(order="K")
-            tally = Tally(len(X), self.n_classes, hard, spread=spread)
+            tally = Tally(len(X), self.n_classes, hard, variance=variance)
             for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
                 members = self.members[batch]
                 answers = members.answer(X, Audience.of_all(np.arange(len(X)), len(members)))
@@ -157,12 +166,12 @@ def _run(
     return with_progress(results, len(jobs), label, effort.verbose)
 
 
-def _fit_batch(recipe: Recipe, seeds: np.ndarray) -> tuple[Members, np.ndarray]:
-    X, target, _, n_classes, _ = recipe.maker.data
-    drawn = recipe.bags.draw(seeds)
-    pools = column_pools(seeds, X.shape[1], recipe.n_columns, recipe.columns_repeat)
-    members, weights = recipe.maker.make(seeds, drawn, pools), np.ones(len(seeds))
-    if recipe.weighted and drawn.steering is not None:
+def _fit_batch(blueprint: Blueprint, seeds: np.ndarray) -> tuple[Members, np.ndarray]:
+    X, target, _, n_classes, _ = blueprint.maker.data
+    drawn = blueprint.bags.draw(seeds)
+    pools = column_pools(seeds, X.shape[1], blueprint.n_columns, blueprint.columns_repeat)
+    members, weights = blueprint.maker.make(seeds, drawn, pools), np.ones(len(seeds))
+    if blueprint.weighted and drawn.steering is not None:
         starts, rows, values, shares = members.answer(X, Audience.of_mask(drawn.steering))
         own_losses = np.split(losses(values, shares, target[rows], zero_one=False), starts[1:-1])
         for member, own_rows in enumerate(np.split(rows, starts[1:-1])):

@@ -15,7 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, column_or_1d
 
 from bagwise.ensemble import inputs
 from bagwise.ensemble.bags import Bags, member_seeds, plan_bags, row_units
-from bagwise.ensemble.committee import Committee, Effort, Recipe
+from bagwise.ensemble.committee import Blueprint, Committee, Effort
 from bagwise.ensemble.intervals import Calibration
 from bagwise.ensemble.limits import check_memory, check_size
 from bagwise.ensemble.members import Audience, Maker, Training
@@ -92,7 +92,7 @@ class Ensemble(BaseEstimator, ABC):
 
     def votes(self, X: Any) -> Votes:
         """The members' mean answer for each row, and the variance between them."""
-        return self._vote(X, spread=True)
+        return self._vote(X, variance=True)
 
     def calibrate(self, votes: Votes, y: Any) -> Self:
         """Calibrate intervals or sets on votes from members that never saw these rows."""
@@ -186,8 +186,8 @@ class Ensemble(BaseEstimator, ABC):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _vote(self, X: Any, spread: bool = False) -> Votes:
-        return self.require_fitted().vote(self.encode(X), self.hard, self.effort, spread)
+    def _vote(self, X: Any, variance: bool = False) -> Votes:
+        return self.require_fitted().vote(self.encode(X), self.hard, self.effort, variance)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
@@ -203,40 +203,43 @@ class Ensemble(BaseEstimator, ABC):
         unchanged = not earlier or (fingerprint == self.fingerprint_ and bags.same_as(earlier.bags))
         self.fingerprint_ = fingerprint if unchanged else None
         self._forget_oob()
-        tally = None
-        if self.oob_score or auto or bags.steered:
-            _require_rows_left_out(bags)
-        if self.oob_score or auto:
+        if scored := self.oob_score or auto:
             if not unchanged:
                 raise BagwiseError(_MIXED)
             needed = 16.0 * len(data.X) * (data.n_classes + 8)
             check_memory(needed, "Out-of-bag votes", "Use fewer rows or classes.")
-            tally = Tally(len(data.X), data.n_classes, self.hard)
+        if scored or bags.steered:
+            _require_rows_left_out(bags)
 
-        recipe = Recipe(
-            self._maker(data), bags, *self._columns_per_member(data), self.oob_weighting
-        )
-        if earlier and not isinstance(earlier.members, recipe.maker.kind):
-            raise BagwiseError("warm_start cannot add another kind of member. Turn it off.")
-        entropy = earlier.entropy if earlier else _entropy(self.random_state)
+        columns = self._columns_per_member(data)
+        blueprint = Blueprint(self._maker(data), bags, *columns, self.oob_weighting)
         size = min(_FIRST_ROUND, self.max_estimators) if auto else self.n_estimators
+        if earlier and not isinstance(earlier.members, blueprint.maker.kind):
+            raise BagwiseError("warm_start cannot add another kind of member. Turn it off.")
         if earlier and size < len(earlier) and not auto:
             raise BagwiseError(f"With warm_start, n_estimators must be at least {len(earlier)}.")
-        committee, n_heard = earlier, 0
+        if not earlier or size > len(earlier):
+            entropy = earlier.entropy if earlier else _entropy(self.random_state)
+            self.committee_ = Committee.fit(blueprint, entropy, size, self.effort, earlier)
+        if scored:
+            self._score_out_of_bag(blueprint, keep_growing=auto)
+
+    def _score_out_of_bag(self, blueprint: Blueprint, keep_growing: bool) -> None:
+        X, target, _, n_classes, _ = blueprint.maker.data
+        tally, n_heard = Tally(len(X), n_classes, self.hard), 0
         while True:
-            if not committee or size > len(committee):
-                committee = Committee.fit(recipe, entropy, size, self.effort, committee)
-            self.committee_ = committee
-            if tally is None:
-                return
-            votes = committee.hear_out_of_bag(tally, data.X, self.effort, n_heard).votes()
-            self.removable_loss_ = removable_loss(votes, data.target, data.n_classes)
+            committee = self.committee_
+            votes = committee.hear_out_of_bag(tally, X, self.effort, n_heard).votes()
+            self.removable_loss_ = removable_loss(votes, target, n_classes)
             n_heard, needed = len(committee), self.removable_loss_ / self.tol
-            if not auto or n_heard >= min(needed, self.max_estimators):
+            if not keep_growing or n_heard >= min(needed, self.max_estimators):
                 break
             size = math.ceil(min(1.05 * needed, 4 * n_heard, self.max_estimators))
-        self.oob_votes_, self.calibration_ = votes, self._calibration(votes, data.target)
-        self.oob_score_ = self._score_votes(votes, data.target)
+            self.committee_ = Committee.fit(
+                blueprint, committee.entropy, size, self.effort, committee
+            )
+        self.oob_votes_, self.calibration_ = votes, self._calibration(votes, target)
+        self.oob_score_ = self._score_votes(votes, target)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, keep_schema: bool) -> Training:
         name = type(self).__name__

@@ -35,7 +35,7 @@ def check_memory(needed: float, what: str, fix: str) -> None:
 
 def check_members_fit(bytes_each: float, n_members: int) -> None:
     """Judge the whole ensemble by its first members."""
-    needed = 1.2 * bytes_each * n_members  # with room to save and score it
+    needed = 1.6 * bytes_each * n_members  # loading it again takes this much
     if needed > _ALWAYS_FITS:
         share = max(free_memory() / needed / 2, 1e-4)
         check_memory(

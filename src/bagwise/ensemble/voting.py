@@ -19,7 +19,7 @@ class Votes(NamedTuple):
 
 
 class Tally:
-    """Given the truth, it also keeps a history. Without `spread`, the variance is left out."""
+    """Given the truth, it also keeps a history. Without `variance`, votes leave that out."""
 
     def __init__(
         self,
@@ -27,9 +27,9 @@ class Tally:
         n_classes: int,
         hard: bool,
         truth: np.ndarray = _NO_TRUTH,
-        spread: bool = True,
+        variance: bool = True,
     ) -> None:
-        self._n_classes, self._truth, self._spread = n_classes, truth, spread
+        self._n_classes, self._truth, self._with_variance = n_classes, truth, variance
         self._totals = Totals(
             sums=np.zeros((n_rows, SUMS + max(n_classes, 1))),
             vote_order=np.zeros((n_rows if hard else 0, n_classes)),
@@ -39,7 +39,7 @@ class Tally:
 
     def add(self, answers: Answers, weights: np.ndarray) -> None:
         changes = np.zeros((len(weights), N_CHANGES))
-        add_answers(answers, weights, self._totals, self._spread, self._truth, changes)
+        add_answers(answers, weights, self._totals, self._with_variance, self._truth, changes)
         self._changes.append(changes)
 
     def votes(self) -> Votes:
@@ -47,7 +47,7 @@ class Tally:
         mean = np.empty((len(count), max(self._n_classes, 1)))
         variance, winner = np.empty(len(count)), np.empty_like(count)
         read_totals(self._totals, self._n_classes, mean, variance, winner)
-        return Votes(mean, variance if self._spread else variance[:0], count, winner)
+        return Votes(mean, variance if self._with_variance else variance[:0], count, winner)
 
     def history(self) -> dict[str, np.ndarray]:
         """After each member: means over the rows heard so far, and their share of all rows."""
