@@ -33,6 +33,9 @@ def dump_objects(objects: Any) -> bytes:
     ):
 
         def renumber(node: dict[str, Any]) -> dict[str, Any]:
+            if node.get("__class__") in ("KDTree", "BallTree"):
+                for counter in node["content"]["content"][7:11]:  # of past queries
+                    counter["content"] = "0"
             if "__loader__" in node:
                 node["__id__"] = number = next(numbers)
                 if "file" in node:
