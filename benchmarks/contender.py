@@ -51,7 +51,7 @@ class Contender:
         frame = pd.DataFrame(X).add_prefix("x")
         native = about["categories"] if name in ("bagwise", "ydf") else []
         for j in native:
-            text = frame[f"x{j}"].map("{:.0f}".format, na_action="ignore")
+            text = frame[f"x{j}"].map("level{:.0f}".format, na_action="ignore")
             frame[f"x{j}"] = (
                 text.astype("category") if name == "bagwise" else text.fillna("").astype(object)
             )
