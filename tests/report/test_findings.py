@@ -122,8 +122,8 @@ def test_too_few_members_raises_the_key_that_limits_them(make_study):
         ensemble.sufficiency = Sufficiency(enough=False, excess=0.05, needed=301)
     study.best.params["n_estimators"] = "auto"
     assert findings.members(study).change["models"] == {
-        "bagging": {"n_estimators": 340},
-        "forest": {"max_estimators": 340},
+        "bagging": {"n_estimators": 380},
+        "forest": {"max_estimators": 380},
     }
     study.best.scores["oob"].metrics["error"] = Estimate(value=0, lower=0, upper=0.01)
     assert list(findings.members(study).change["models"]) == ["bagging"]
