@@ -130,7 +130,6 @@ class _Parcel:
 
 
 def _on_cluster(client: Any, task: Task[Result], shared: Any, jobs: Sequence[Any]) -> Iterator[Any]:
-
     # As a task's result, unlike scattered data, it can be made again when a worker is lost.
     # Each worker fetches it once.
     with warnings.catch_warnings():

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 from sklearn.base import clone, is_classifier
-from sklearn.utils import check_random_state
+from sklearn.utils import _safe_indexing, check_random_state
 
 from bagwise.ensemble.voting import Votes
 from bagwise.errors import BagwiseError
@@ -81,8 +81,8 @@ def held_out_votes(
             place(gathered, held_out, baseline_votes(y[train], len(held_out), classes))
             continue
         member_groups = None if groups is None else np.asarray(groups)[train]
-        fitted = clone(model).fit(take_rows(X, train), y[train], groups=member_groups)
-        votes = fitted.votes(take_rows(X, held_out))
+        fitted = clone(model).fit(_safe_indexing(X, train), y[train], groups=member_groups)
+        votes = fitted.votes(_safe_indexing(X, held_out))
         place(gathered, held_out, align_classes(votes, fitted, classes))
     return gathered
 
@@ -121,10 +121,6 @@ def align_classes(votes: Votes, model: Any, classes: np.ndarray | None) -> Votes
     mean[:, position] = votes.mean
     mean[~heard] = np.nan
     return votes._replace(mean=mean, winner=np.where(heard, position[votes.winner], -1))
-
-
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else np.asarray(X)[rows]
 
 
 def sample_rows(n_rows: int, at_most: int, random_state: int | None) -> np.ndarray:

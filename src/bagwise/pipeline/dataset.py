@@ -40,6 +40,10 @@ class Rows(NamedTuple):
     y: pd.Series
     groups: np.ndarray | None
 
+    def take(self, rows: np.ndarray) -> "Rows":
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.X.iloc[rows], self.y.iloc[rows], groups)
+
 
 def build(params: DataParams, seed: int) -> Prepared:
     table = _Table(params)

@@ -15,20 +15,11 @@ from bagwise.oob import holdout
 from bagwise.oob.scores import baseline_votes, error_and_loss
 from bagwise.oob.search import oob_search
 from bagwise.pipeline import learners, paths, prepare, stored, training
+from bagwise.pipeline.dataset import Rows
 from bagwise.pipeline.model_params import Model
 from bagwise.pipeline.params import Params
 from bagwise.pipeline.progress import naming, working_on
 from bagwise.report.results import Tuning
-
-
-class Rows(NamedTuple):
-    X: pd.DataFrame
-    y: np.ndarray
-    groups: np.ndarray | None
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        groups = None if self.groups is None else self.groups[rows]
-        return Rows(self.X.iloc[rows], self.y[rows], groups)
 
 
 class Fit(NamedTuple):
@@ -65,7 +56,7 @@ def run(params: Params) -> None:
 class Trainer:
     def __init__(self, params: Params, data: prepare.Prepared) -> None:
         self.seed, self.shared, self.summary = params.seed, params.train, data.summary
-        self.rows = Rows(data.X, np.asarray(data.y), data.groups)
+        self.rows = Rows(data.X, data.y, data.groups)
         self.classify = data.task == "classification"
 
     def train(self, name: str, spec: Model) -> training.Trained:
@@ -152,7 +143,7 @@ class Trainer:
         )
 
     def classes(self, rows: Rows) -> np.ndarray | None:
-        return holdout.classes_of(rows.y, self.classify)
+        return holdout.classes_of(np.asarray(rows.y), self.classify)
 
 
 def _candidates(spec: Model) -> list[dict[str, Any]]:
