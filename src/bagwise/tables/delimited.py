@@ -1,6 +1,8 @@
 """CSV, TSV and their relatives as a grid of text."""
 
 import csv
+import io
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -19,8 +21,10 @@ from bagwise.tables.options import ReadOptions
 
 SEPARATORS = "\t;|, "  # on a tie the earlier wins, since cells often hold the later ones
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
+ARROW_NATIVE = ("ascii", "utf-8-sig")  # Arrow reads these as UTF-8, with no transcoding
 ONE_NUMBER = re.compile(r"-?[\d.]*(,\d+)?\s*")
 HEAD_LINES = 200
+BLOCK_BYTES = 2**18  # as much as chardet takes its statistics from
 
 
 def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cells:
@@ -52,7 +56,7 @@ def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cell
 
 
 def _encoding(path: Path, legacy: str | None) -> str:
-    data = path.read_bytes()
+    data = _telling_bytes(path)
     among = [legacy, *UNICODE] if legacy else None
     encoding = chardet.detect(
         data,
@@ -66,6 +70,21 @@ def _encoding(path: Path, legacy: str | None) -> str:
             "compressed; if it is text after all, set data.encoding."
         )
     return encoding
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The file less its later blocks of plain ASCII, which tell chardet nothing.
+
+    NUL and escape are not plain: they mark UTF-16, damage and ISO-2022.
+    """
+    kept = io.BytesIO()
+    with path.open("rb") as file:
+        wanted = True
+        while block := file.read(BLOCK_BYTES):
+            if wanted or not block.isascii() or b"\0" in block or b"\x1b" in block:
+                kept.write(block)
+            wanted = not block[-1:].isascii()  # a character may go on in the next block
+    return kept.getvalue()
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -89,12 +108,12 @@ def _read_regular(path: Path, encoding: str, separator: str, width: int) -> Cell
     """Arrow's parallel reader, for a file whose every line is one row of the same width."""
     names = [str(j) for j in range(width)]
     try:
-        with path.open("rb") as file:
+        with pa.OSFile(os.fsencode(path)) as file:
             table = pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(
                     column_names=names,
-                    encoding="utf8" if encoding == "ascii" else encoding,
+                    encoding="utf8" if encoding.lower() in ARROW_NATIVE else encoding,
                     block_size=2**22 + 2**12 * width,
                 ),
                 pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
