@@ -1,7 +1,8 @@
 """Cut the table out of a grid: name its columns, and drop the rows that are not data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -86,12 +87,21 @@ def _is_empty(column: pa.ChunkedArray) -> bool:
     return column.type == pa.string() and all(among(trim(c), [""]).all() for c in column.chunks)
 
 
+def _narrow(
+    rows: np.ndarray, column: pa.ChunkedArray, test: Callable[[pa.Array], np.ndarray]
+) -> None:
+    """Keep in the mask `rows` those whose trimmed cell passes the test."""
+    if rows.all():
+        rows[:] = test(trim(column))
+    elif rows.any():
+        rows[rows] = test(trim(column.filter(rows)))
+
+
 def _blank_rows(cells: Cells, columns: range) -> np.ndarray:
     """The rows with nothing in these columns. One full column ends the search."""
     blank = np.ones(len(cells), bool)
     for j in columns:
-        if blank.any():
-            blank[blank] = among(trim(cells.columns[j].filter(blank)), [""])
+        _narrow(blank, cells.columns[j], partial(among, words=[""]))
     return blank
 
 
@@ -109,12 +119,12 @@ def _drop_asides(cells: Cells, header: list[str], head: Head) -> None:
     first = int(np.argmax(head.filled.any(axis=0)))
     again = np.full(len(cells), any(header))
     for column, name in zip(cells.columns, header, strict=True):
-        if name and again.any():
-            again[again] = among(trim(column.filter(again)), [name])
+        if name:
+            _narrow(again, column, partial(among, words=[name]))
     lone = np.zeros(len(cells), bool)
     if head.usual_count > 1:
         lone = _blank_rows(cells, range(first + 1, len(header)))
-        lone[lone] = ~matches(trim(cells.columns[first].filter(lone)), VALUE)
+        _narrow(lone, cells.columns[first], lambda text: ~matches(text, VALUE))
         if not head.value_columns[first]:  # then it may be a row with gaps: ask for more
             lone &= np.roll(again, -1) | (cells.lengths is not None and cells.lengths == 1)
     _note(cells, again, "repeating the header")
