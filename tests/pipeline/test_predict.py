@@ -32,6 +32,7 @@ def test_amounts_come_with_the_best_model_s_interval(study, tmp_path, capsys):
         ({"out": paths.RAW / "table.csv"}, "would replace your data"),
         ({"model": "forrest"}, "The models are 'tree', 'forest'"),
         ({"settings": ["shet=1"]}, "shet"),
+        ({"settings": ["sheet"]}, "KEY=VALUE"),
     ]:
         with pytest.raises(BagwiseError, match=message):
             predict.run(tmp_path / "new.csv", **arguments)
@@ -56,6 +57,15 @@ def test_classes_come_with_shares_and_a_set_in_the_file_s_own_style(study, tmp_p
 
     answers = predict.Predictor(model, prepare.load_recipe(), 0.9).predict(X)
     pd.testing.assert_frame_equal(answers, out.iloc[:, 3:])
+
+
+def test_settings_are_written_as_for_init(study, tmp_path):
+    study.write(study.table()).evaluate()
+    new = tmp_path / "new.csv"
+    new.write_text("signal,noise,kind\n-999,0.5,red\n,0.5,red\n")
+    for setting in ("missing=-999", "data.missing=[-999, -1]", "missing={signal: [-999]}"):
+        predict.run(new, settings=[setting])
+        assert pd.read_csv("new-predictions.csv").prediction.nunique() == 1
 
 
 def main_returns(*arguments):

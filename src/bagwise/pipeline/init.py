@@ -14,10 +14,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from bagwise.errors import BagwiseError
-from bagwise.pipeline import params, paths, prepare
+from bagwise.pipeline import params, paths, prepare, settings
 from bagwise.tables.summary import DataSummary
 
 TEMPLATE = Path(__file__).with_name("template")
@@ -28,18 +26,13 @@ IGNORED = (
 )
 # What init writes, and what DVC would later replace with stage outputs.
 CLAIMED: list[Path | str] = [
-    paths.PARAMS,
-    "dvc.yaml",
-    "dvc.lock",
-    ".dvc",
-    ".bagwise",
-    f"{paths.RAW}.dvc",
+    *(paths.PARAMS, "dvc.yaml", "dvc.lock", ".dvc", ".bagwise", f"{paths.RAW}.dvc"),
+    *(paths.RAW, paths.PREPARED, paths.MODELS, paths.REPORTS),
 ]
-CLAIMED += [paths.RAW, paths.PREPARED, paths.MODELS, paths.REPORTS]
 LARGE = 100_000  # rows from which the suggested ensembles are smaller
 
 
-def run(file: Path, target: str, folder: Path, settings: list[str]) -> None:
+def run(file: Path, target: str, folder: Path, options: list[str]) -> None:
     """Everything that can be refused is checked before the first write."""
     if not shutil.which("git"):
         raise BagwiseError("DVC needs git, which was not found. Install git and try again.")
@@ -48,7 +41,8 @@ def run(file: Path, target: str, folder: Path, settings: list[str]) -> None:
             f"{folder.resolve()} already holds {', '.join(taken)}. Nothing was changed. "
             "Name a new folder with --dir."
         )
-    data = {"file": str(file), "target": target, **dict(map(_setting, settings))}
+    data: dict[str, Any] = {"file": str(file), "target": target}
+    data |= {key: settings.value(key, text) for key, text in map(settings.split, options)}
     checked = params.parse({"seed": 0, "data": data, "models": {"tree": {"method": "single"}}})
     try:
         summary = prepare.describe(checked.data)
@@ -151,19 +145,6 @@ def _put_under_version_control(folder: Path) -> None:
     author = [] if known else ["-c", "user.name=bagwise", "-c", "user.email=bagwise@localhost"]
     if (committed := git(*author, "commit", "-m", "Start a bagwise study")).returncode:
         print(f"The files are staged but not committed: {committed.stderr.strip()}")
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise BagwiseError(f"--set {text}: write KEY=VALUE, such as --set date_order=dmy.")
-    key = key.removeprefix("data.")
-    if len(value) == 1 and not value.isalnum():  # a separator or mark, which YAML would misread
-        return key, value
-    try:
-        return key, YAML(typ="base" if key == "sheet" else "safe").load(value)
-    except YAMLError as error:
-        raise BagwiseError(f"--set {text}: the value is not valid YAML. Quote it.") from error
 
 
 def _scalar(value: Any) -> str:

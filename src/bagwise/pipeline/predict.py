@@ -61,7 +61,7 @@ def run(
         known = names.listing(list(evaluation.models))
         raise BagwiseError(f"There is no model {name!r}. The models are {known}.")
     out = out or Path(f"{file.stem}-predictions.csv")
-    recipe = recipe.with_options(dict(setting.partition("=")[::2] for setting in settings))
+    recipe = recipe.with_options(_options(settings))
     cells, (X, notes) = _read(file, recipe)
     if out.exists() and (out.samefile(file) or out.resolve().is_relative_to(paths.RAW.resolve())):
         raise BagwiseError(f"Writing {out} would replace your data. Choose another --out.")
@@ -91,6 +91,16 @@ def run(
     )
 
 
+def _options(given: Sequence[str]) -> dict[str, Any]:
+    """Lists and mappings are YAML. Any other value stays text, as `missing=#N/A` must."""
+    from bagwise.pipeline import settings  # a served model has no YAML reader
+
+    return {
+        key: settings.value(key, text) if text.startswith(("[", "{")) else text
+        for key, text in map(settings.split, given)
+    }
+
+
 def _read(file: Path, recipe: Recipe) -> tuple[Cells, Inputs]:
     try:
         cells = recipe.read(file)
@@ -107,6 +117,5 @@ def _spelled(sets: np.ndarray, classes: np.ndarray) -> np.ndarray:
     _, first, index = np.unique(
         packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
     )
-    return np.array([SET_SEPARATOR.join(map(str, classes[sets[row]])) for row in first], object)[
-        index
-    ]
+    texts = [SET_SEPARATOR.join(map(str, classes[sets[row]])) for row in first]
+    return np.array(texts, object)[index]
