@@ -4,6 +4,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 
 from bagwise import RandomForestClassifier, RandomForestRegressor, prediction_se
+from bagwise.ensemble.bags import member_seeds
+from bagwise.oob.jackknife import _gram_of_counts
 
 
 @pytest.mark.parametrize(
@@ -43,3 +45,13 @@ def test_it_equals_the_formula_in_any_batch_and_is_never_clipped(monkeypatch):
     monkeypatch.setattr("bagwise.oob.jackknife._CELLS", 3000)
     np.testing.assert_allclose(prediction_se(model, X[100:190]), table[100:190])
     np.testing.assert_allclose(prediction_se(model, X[7:8]), table[7:8])
+
+
+def test_a_row_may_be_drawn_more_often_than_a_byte_counts():
+    X = np.arange(8.0)[:, None]
+    model = RandomForestRegressor(30, max_samples=2048, max_depth=1, random_state=0).fit(X, X[:, 0])
+    counts = np.array([np.bincount(bag) for bag in model.estimators_samples_])
+    centred, committee = counts - counts.mean(axis=0), model.committee_
+    gram = _gram_of_counts(committee.bags, member_seeds(committee.entropy, 30))
+    assert counts.max() > 255
+    np.testing.assert_allclose(gram, centred @ centred.T, atol=1e-6)

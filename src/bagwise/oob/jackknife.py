@@ -1,6 +1,5 @@
 """The standard error of a prediction: the infinitesimal jackknife (Wager, Hastie, Efron 2014)."""
 
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -56,12 +55,30 @@ def prediction_se(model: Ensemble, X: Any) -> pd.DataFrame:
 def _gram_of_counts(bags: Bags, seeds: np.ndarray) -> np.ndarray:
     """(members, members) products of the bags' counts, centred over members."""
     gram = np.empty((len(seeds), len(seeds)))
-    batches = stretches(len(seeds), max(_CELLS // bags.sizes.sum(), 1))
-    for first, second in combinations_with_replacement(batches, 2):
-        counts, others = (bags.unit_counts(seeds[batch]).astype(float) for batch in (first, second))
-        gram[first, second] = counts @ others.T  # whole numbers, so exact in any order
-        gram[second, first] = gram[first, second].T
+    batches = stretches(len(seeds), max(8 * _CELLS // bags.sizes.sum(), 1))  # a count is a byte
+    for index, first in enumerate(batches):
+        counts = _narrow_counts(bags, seeds[first])
+        gram[first, first] = _products(counts, counts)
+        for second in batches[index + 1 :]:
+            gram[first, second] = _products(counts, _narrow_counts(bags, seeds[second]))
+            gram[second, first] = gram[first, second].T
     return gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
+
+
+def _narrow_counts(bags: Bags, seeds: np.ndarray) -> np.ndarray:
+    """(members, units) in the smallest type that holds them, so that few bags are drawn twice."""
+    batches = stretches(len(seeds), max(_CELLS // 8 // bags.sizes.sum(), 1))
+    drawn = (bags.unit_counts(seeds[batch]) for batch in batches)
+    return np.concatenate([counts.astype(np.min_scalar_type(counts.max())) for counts in drawn])
+
+
+def _products(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """counts @ others.T, a block of units at a time. Whole numbers sum exactly in any order."""
+    total = np.zeros((len(counts), len(others)))
+    for units in stretches(counts.shape[1], max(_CELLS // 8 // len(counts), 1)):
+        block = counts[:, units].astype(float)
+        total += block @ (block if others is counts else others[:, units].astype(float)).T
+    return total
 
 
 def _deviations(model: Ensemble, matrix: np.ndarray) -> np.ndarray:
