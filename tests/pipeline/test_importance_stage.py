@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bagwise import BagwiseError
-from bagwise.pipeline import paths
+from bagwise.pipeline import importance, paths
 
 
 def test_every_model_ranks_the_inputs_and_traces_the_top_ones(study):
@@ -26,6 +26,16 @@ def test_twins_are_found_and_matter_more_together_than_apart(study):
     (pair,) = explanation.correlated
     assert ({pair.first, pair.second}, pair.grouped) == ({"signal", "twin"}, True)
     assert pair.correlation == pytest.approx(-1)
+
+
+def test_correlations_equal_those_of_pandas_with_gaps_ties_and_constants():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(importance.SCREEN_ROWS, 1)) + rng.normal(size=(1, 6))
+    values = (values + rng.normal(size=values.shape)).round(1)
+    values[rng.random(values.shape) < [0, 0, 0.3, 0.9, 0.998, 0]] = np.nan
+    ranks = pd.DataFrame(values).assign(constant=1.0, empty=np.nan).rank()
+    expected = ranks.corr(min_periods=importance.MIN_SHARED)
+    np.testing.assert_allclose(importance._correlations(ranks.to_numpy()), expected)
 
 
 def test_a_column_made_from_the_target_stands_out_alone(study):

@@ -24,6 +24,7 @@ SCREEN_ROWS = 5000  # the sample that is screened for leaks and correlations
 SCREEN_ALONE = 5  # the top inputs tried alone
 SCREEN_PAIRS = 500  # the top inputs compared with each other
 CORRELATED = 0.9
+MIN_SHARED = 20  # rows that two inputs must both have a value in
 MAX_PAIRS = 20
 
 
@@ -138,7 +139,7 @@ def _single_columns(
 
 def _correlated(X: pd.DataFrame, groups: dict[str, list[str]]) -> list[results.CorrelatedPair]:
     ranks = X.select_dtypes("number").rank()
-    matrix = ranks.corr(min_periods=20).to_numpy()
+    matrix = _correlations(ranks.to_numpy(float))
     pairs = [
         results.CorrelatedPair(
             first=(first := ranks.columns[i]),
@@ -149,3 +150,17 @@ def _correlated(X: pd.DataFrame, groups: dict[str, list[str]]) -> list[results.C
         for i, j in np.argwhere(np.triu(np.abs(matrix) >= CORRELATED, k=1))
     ]
     return sorted(pairs, key=lambda pair: -abs(pair.correlation))[:MAX_PAIRS]
+
+
+def _correlations(ranks: np.ndarray) -> np.ndarray:
+    """`DataFrame.corr`, each pair on the rows that have both, by far quicker matrix products.
+
+    Doubled ranks are whole numbers, so the sums are exact in any order.
+    """
+    known, values = (~np.isnan(ranks)).astype(float), np.nan_to_num(2 * ranks)
+    rows, sums = known.T @ known, values.T @ known
+    covariance = rows * (values.T @ values) - sums * sums.T
+    variance = rows * ((values**2).T @ known) - sums**2
+    scale = np.sqrt(variance * variance.T)
+    usable = (rows >= MIN_SHARED) & (scale > 0)
+    return np.divide(covariance, scale, out=np.full_like(scale, np.nan), where=usable)
