@@ -128,6 +128,14 @@ def test_the_closing_table_shows_errors_and_flags_a_tuned_score(study):
     assert "would gain from more members" in text
 
 
+def test_the_closing_table_asks_no_more_members_of_a_flawless_model(study):
+    table = study.table().assign(y=lambda rows: rows["signal"].round().clip(0, 1))
+    table["signal"] += 10 * table["y"]
+    evaluation = study.write(table, models={"m": {"method": "forest"}}).evaluate()
+    assert not evaluation.models["m"].ensemble.sufficiency.enough
+    assert "more members" not in closing.summary(evaluation)
+
+
 def test_an_edit_that_dvc_cannot_see_is_not_passed_off_as_trained(study):
     forest = {"method": "forest", "n_estimators": 5}
     study.write(study.table(), models={"m": forest | {"max_features": 1}}).evaluate()

@@ -73,9 +73,8 @@ def _remarks(evaluation: Evaluation) -> list[str]:
                 f"{name} was tuned ({chosen}); its {SOURCE_NAMES[tuning.source]} error is the best "
                 f"of {len(tuning.candidates['loss'])}, so a little optimistic."
             )
-        if model.ensemble and not model.ensemble.sufficiency.enough:
-            needed = model.ensemble.sufficiency.needed
-            remarks.append(f"{name} would gain from more members: about {needed} are enough.")
+        if short := model.too_few_members:
+            remarks.append(f"{name} would gain from more members: about {short.needed} are enough.")
     return remarks
 
 

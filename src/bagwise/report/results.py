@@ -17,6 +17,7 @@ SOURCE_NAMES: dict[Source, str] = {
     "last_fifth": "last fifth",
     "test": "test set",
 }
+FLAWLESS = 0.002  # of the baseline's error: a share of so little is not worth more members
 
 
 class Result(BaseModel):
@@ -128,6 +129,15 @@ class ModelEvaluation(Result):
     @property
     def headline(self) -> Scores:
         return self.scores[self.decided_by]
+
+    @property
+    def too_few_members(self) -> Sufficiency | None:
+        """What more members would gain, if that is worth advising."""
+        if not self.ensemble or self.ensemble.sufficiency.enough:
+            return None
+        scores = self.scores["oob"]
+        flawless = scores.error.value <= FLAWLESS * scores.baseline["error"].value
+        return None if flawless else self.ensemble.sufficiency
 
 
 class Difference(Result):

@@ -5,11 +5,10 @@ import math
 from bagwise.report import words
 from bagwise.report.answer import LEARNERS, guess, likely
 from bagwise.report.finding import Finding, Outcome
-from bagwise.report.results import SOURCE_NAMES, Scores
+from bagwise.report.results import SOURCE_NAMES
 from bagwise.report.study import Study
 from bagwise.report.words import quoted
 
-FLAWLESS = 0.002  # of the baseline's error: a share of so little is not worth more members
 SHORTFALL = 0.03  # of coverage, below which a gap is not worth acting on
 
 
@@ -114,18 +113,13 @@ def coverage(study: Study) -> Outcome:
 
 
 def members(study: Study) -> Outcome:
-    short = {
-        name: ensemble.sufficiency
-        for name, ensemble in study.ensembles.items()
-        if not (
-            ensemble.sufficiency.enough or _flawless(study.evaluation.models[name].scores["oob"])
-        )
-    }
+    models = study.evaluation.models
+    short = {name: gap for name, model in models.items() if (gap := model.too_few_members)}
     if not short:
         return "More members would gain next to nothing." if study.ensembles else None
     evidence, change = [], {}
     for name, sufficiency in short.items():
-        model = study.evaluation.models[name]
+        model = models[name]
         gain = "too few to tell what more would gain"
         if math.isfinite(sufficiency.excess):
             share = sufficiency.excess / (1 + sufficiency.excess)
@@ -141,10 +135,6 @@ def members(study: Study) -> Outcome:
         "Use more of them. That costs time, but does not make a model overfit.",
         {"models": change},
     )
-
-
-def _flawless(scores: Scores) -> bool:
-    return scores.error.value <= FLAWLESS * scores.baseline["error"].value
 
 
 def _rounded_up(size: float) -> int:
