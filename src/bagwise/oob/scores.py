@@ -106,7 +106,8 @@ def time_blocks(n_rows: int) -> np.ndarray:
 
 def class_index(y: ArrayLike, classes: ArrayLike) -> np.ndarray:
     """Each label's position in `classes`; -1 for a class that the model never saw."""
-    return pd.Index(classes).get_indexer(pd.Index(np.asarray(y)))
+    codes, labels = pd.factorize(np.asarray(y), use_na_sentinel=False)  # an Index of text is slow
+    return pd.Index(classes).get_indexer(pd.Index(labels))[codes]
 
 
 class _Rows:

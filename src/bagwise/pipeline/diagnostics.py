@@ -51,7 +51,7 @@ def _variance_law(model: Any, data: Prepared, repeats: int | None) -> results.Va
 
 
 def _jackknife(model: Any, data: Prepared, n_rows: int, seed: int) -> results.Jackknife | None:
-    if not n_rows or len(model.estimators_) < 2:
+    if not n_rows or len(model.committee_) < 2:
         return None
     X = data.X if data.X_test is None else data.X_test
     errors = prediction_se(model, X.iloc[sample_rows(len(X), n_rows, seed)])

@@ -1,7 +1,7 @@
 """The oob-evaluate stage: score every model on rows it never saw, and pick the best."""
 
 import json
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -79,8 +79,8 @@ class Judge:
             method=spec.method,
             learner=spec.learner,
             params=trained.params,
-            members=len(model.estimators_),
-            scores={source: self.scores(votes[source], source) for source in votes},
+            members=len(model.committee_),
+            scores={each: self.scores(votes[each], each) for each in votes},
             decided_by=source,
             gain=self.difference(self.baseline(source), deciding),
             coverage=self.coverage(name, model, votes, own, source),
@@ -111,7 +111,7 @@ class Judge:
 
     def scores(self, votes: Votes, source: Source) -> results.Scores:
         y, units, heard = self.truth(source), self.units(source)[1], votes.count > 0
-        meant = len(self.last_fifth()[1]) if source == "last_fifth" else len(y)
+        meant = len(self.last_fifth[1]) if source == "last_fifth" else len(y)
 
         def metrics(votes: Votes) -> dict[str, results.Estimate]:
             scores = score_votes(votes, y, self.classes, units)
@@ -164,9 +164,10 @@ class Judge:
         return np.asarray(self.data.y_test) if source == "test" else self.y
 
     def baseline(self, source: Source) -> Votes:
-        known = self.y[self.last_fifth()[0]] if source == "last_fifth" else self.y
+        known = self.y[self.last_fifth[0]] if source == "last_fifth" else self.y
         return baseline_votes(known, len(self.truth(source)), self.classes)
 
+    @cached_property
     def last_fifth(self) -> holdout.Split:
         return holdout.last_fifth(len(self.y), self.data.groups, self.record.block_gap)
 
@@ -174,7 +175,7 @@ class Judge:
         """What varies independently among a source's rows: its name, and each row's unit."""
         summary, n_rows = self.data.summary, len(self.truth(source))
         if source == "last_fifth":
-            blocks, later = np.zeros(n_rows, dtype=int), self.last_fifth()[1]
+            blocks, later = np.zeros(n_rows, dtype=int), self.last_fifth[1]
             blocks[later] = time_blocks(len(later))
             return "blocks of time", blocks
         if summary.time_columns and (source == "test" or summary.grouping != "column"):

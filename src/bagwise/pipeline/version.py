@@ -19,6 +19,10 @@ def code_digest() -> str:
     return digest.hexdigest()
 
 
+def libraries() -> list[str]:
+    return [f"{name} {version(name)}" for name in LIBRARIES]
+
+
 def describe() -> str:
     own = f"bagwise {bagwise.__version__} (code {code_digest()[:16]})"
-    return "\n".join([own, *(f"{name} {version(name)}" for name in LIBRARIES)])
+    return "\n".join([own, *libraries()])

@@ -32,6 +32,7 @@ class Study:
         self.explanation = stored.load_explanation()
         self.summary = prepare.load_summary()
         self.data_version = digest(files_in(paths.PREPARED))
+        self.libraries = ", ".join(version.libraries())
         self.figures = files_in(paths.FIGURES)
         self.report_version = digest([paths.REPORT, paths.EVALUATION, *self.figures])
 
@@ -49,10 +50,6 @@ class Study:
             "code.version": bagwise.__version__,
             "code.digest": version.code_digest()[:16],
         }
-
-    @cached_property
-    def libraries(self) -> str:
-        return ", ".join(version.describe().splitlines()[1:])
 
 
 class Run:

@@ -104,9 +104,7 @@ class Logger:
             self._attach_report(run_id, run)
             self.client.set_terminated(run_id)
         except BaseException:
-            with suppress(
-                Exception
-            ):  # if the store is what failed, `close_abandoned` does it later
+            with suppress(Exception):  # if the store failed, `close_abandoned` does it later
                 self._discard(run_id)
             raise
 
