@@ -1,4 +1,4 @@
-"""How large a table may be. Each limit is checked before the work that it guards."""
+"""How large a table may be."""
 
 from bagwise.errors import BagwiseError
 

@@ -1,4 +1,4 @@
-"""The one reader: a file or a DataFrame in, columns with a kind out."""
+"""The one reader: a file in, columns with a kind out."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from bagwise.errors import BagwiseError
-from bagwise.tables import dates, layout, limits, names
+from bagwise.tables import dates, layout, limits, names, typed
 from bagwise.tables.cells import Cells
 from bagwise.tables.columns import Column, ColumnReader, Format
 from bagwise.tables.numbers import Style
@@ -67,7 +67,7 @@ def read_cells(
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1" and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        return _parquet_cells(path)
+        return typed.read_parquet(path)
     if start in WORKBOOK_STARTS:
         from bagwise.tables.workbook import read_workbook
 
@@ -79,16 +79,6 @@ def read_cells(
     limits.check_shape(cells.source, len(cells), len(cells.columns))
     layout.cut_table(cells, options, expected, optional)
     return cells
-
-
-def frame_cells(frame: pd.DataFrame) -> Cells:
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(pa.chunked_array(pa.array(series)))
-        except (pa.ArrowException, OverflowError):  # cells of several types
-            columns.append(pa.chunked_array(pa.array(series.astype("str"))))
-    return _typed_cells("the table", columns, list(frame.columns), len(frame))
 
 
 def read_columns(cells: Cells, options: ReadOptions) -> dict[str, Column]:
@@ -143,40 +133,3 @@ def _drop_sums(cells: Cells, columns: list[Column]) -> None:
         cells.lines = cells.lines[:-1]
         for column in columns:
             column.values = column.values[:-1]
-
-
-def _parquet_cells(path: Path) -> Cells:
-    import pyarrow.parquet
-
-    try:
-        with path.open("rb") as source:
-            file = pyarrow.parquet.ParquetFile(source)
-            limits.check_shape(path.name, file.metadata.num_rows, len(file.schema_arrow))
-            table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise BagwiseError(f"{path.name} is damaged ({error}). Export it again.") from None
-    if not len(table):
-        raise BagwiseError(f"{path.name} has no rows. Export it again.")
-    kept = [j for j, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    table = table.select(kept)
-    return _typed_cells(path.name, table.columns, table.column_names, len(table))
-
-
-def _typed_cells(source: str, columns: list[pa.ChunkedArray], header: list, rows: int) -> Cells:
-    cells = Cells(source, [_simple(column) for column in columns], np.arange(1, rows + 1))
-    layout.name_columns(cells, header)
-    return cells
-
-
-def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column as numbers, times or plain text."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal
-    if any(is_kind(column.type) for is_kind in kinds):
-        return column
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # lists, records and raw bytes
-        text = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.chunked_array([text], pa.string())

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from bagwise.errors import BagwiseError
-from bagwise.tables import dates, levels, names, read, roles
+from bagwise.tables import dates, levels, names, read, roles, typed
 from bagwise.tables.cells import Cells
 from bagwise.tables.columns import Column, Format
 from bagwise.tables.options import ReadOptions
@@ -125,7 +125,7 @@ class Recipe(BaseModel):
         return Inputs(pd.DataFrame(X, copy=False), notes)
 
     def transform(self, rows: Cells | pd.DataFrame) -> Inputs:
-        cells = read.frame_cells(rows) if isinstance(rows, pd.DataFrame) else rows
+        cells = typed.frame_cells(rows) if isinstance(rows, pd.DataFrame) else rows
         return self.inputs(self.parse(cells), slice(None))
 
 
