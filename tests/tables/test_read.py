@@ -181,6 +181,7 @@ def test_params_overrule_the_header(saved):
         ("1,2\n3,4\n", {"names": ["a"]}, "2 columns, but there are 1 names"),
         ("a,b\n1,2\n", {"types": {"aa": "date"}}, "Did you mean 'a'"),
         ("a,b\n1,2\n", {"sheets": "x"}, "sheets"),
+        ("a,b\n1,2\n", {"encoding": "zip"}, "'zip' is not an encoding"),
         (b"PK\x03\x04 cut short", {}, "does not open as a workbook"),
         (b"PAR1 cut short", {}, "damaged"),
         (bytes(range(256)) * 4, {}, "is not a CSV"),

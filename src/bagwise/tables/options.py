@@ -14,7 +14,7 @@ Kind = Literal["number", "category", "date", "clock"]
 Mark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
-Cells = Annotated[list[bool | int | float | str], BeforeValidator(_as_list)]
+Values = Annotated[list[bool | int | float | str], BeforeValidator(_as_list)]
 
 
 class Section(BaseModel):
@@ -49,7 +49,7 @@ class ReadOptions(Section):
     date_order: DateOrder | None = Field(
         None, description="The order of day, month and year in dates such as 01/02/2024."
     )
-    missing: Cells | dict[str, Cells] = Field(
+    missing: Values | dict[str, Values] = Field(
         [],
         description="Cells that mean no value, such as 0, -200 or NA: a list for all columns, "
         "or a list per column name.",
@@ -71,8 +71,11 @@ class ReadOptions(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
+        if not name:
+            return name
         try:
-            return name and codecs.lookup(name).name
+            "".encode(name)  # refuses codecs that are not for text, such as zip
+            return codecs.lookup(name).name
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding; try utf-8, cp1252 or gbk") from None
 
@@ -85,8 +88,8 @@ class Filter(Section):
     max: float | str | None = Field(None, description="Keep values at or below this.")
     above: float | str | None = Field(None, description="Keep values above this.")
     below: float | str | None = Field(None, description="Keep values below this.")
-    one_of: Cells | None = Field(None, description="Keep only these values.")
-    none_of: Cells | None = Field(None, description="Drop these values.")
+    one_of: Values | None = Field(None, description="Keep only these values.")
+    none_of: Values | None = Field(None, description="Drop these values.")
 
     @model_validator(mode="after")
     def _has_condition(self) -> Self:
