@@ -1,7 +1,6 @@
 """CSV, TSV and their relatives as a grid of text."""
 
 import csv
-import io
 import os
 import re
 from collections import Counter
@@ -24,7 +23,6 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 ARROW_NATIVE = ("ascii", "utf-8-sig")  # Arrow reads these as UTF-8, with no transcoding
 ONE_NUMBER = re.compile(r"-?[\d.]*(,\d+)?\s*")
 HEAD_LINES = 200
-BLOCK_BYTES = 2**18  # as much as chardet takes its statistics from
 
 
 def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cells:
@@ -56,7 +54,7 @@ def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cell
 
 
 def _encoding(path: Path, legacy: str | None) -> str:
-    data = _telling_bytes(path)
+    data = path.read_bytes()
     among = [legacy, *UNICODE] if legacy else None
     encoding = chardet.detect(
         data,
@@ -70,21 +68,6 @@ def _encoding(path: Path, legacy: str | None) -> str:
             "compressed; if it is text after all, set data.encoding."
         )
     return encoding
-
-
-def _telling_bytes(path: Path) -> bytes:
-    """The file less its later blocks of plain ASCII, which tell chardet nothing.
-
-    NUL and escape are not plain: they mark UTF-16, damage and ISO-2022.
-    """
-    kept = io.BytesIO()
-    with path.open("rb") as file:
-        wanted = True
-        while block := file.read(BLOCK_BYTES):
-            if wanted or not block.isascii() or b"\0" in block or b"\x1b" in block:
-                kept.write(block)
-            wanted = not block[-1:].isascii()  # a character may go on in the next block
-    return kept.getvalue()
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
