@@ -9,7 +9,7 @@ from bagwise import RandomForestClassifier, RandomForestRegressor, variance_law
 def over_independent_sets(model, n_train, label):
     """ρ and σ² from two members of each of many fits to fresh data."""
     X_new, pairs = make_friedman1(300, random_state=999)[0], []
-    for seed in range(150):
+    for seed in range(600):
         X, y = make_friedman1(n_train, noise=1, random_state=seed + 1)
         fit = clone(model).set_params(n_estimators=2, random_state=seed).fit(X, label(y))
         pairs.append([member.votes(X_new).mean for member in fit.estimators_])
@@ -26,7 +26,7 @@ def test_rho_matches_independent_training_sets_and_is_lower_for_the_forest(kind,
     rhos = []
     for n_tries in (10, 3):
         model = kind(10, max_features=n_tries, random_state=0).fit(X, label(y))
-        law = variance_law(model, X, label(y))
+        law = variance_law(model, X, label(y), repeats=40)
         rho, sigma2 = over_independent_sets(model, law.n_train, label)
         assert law.n_train == 300
         assert law.rho == pytest.approx(rho, abs=0.02)
