@@ -30,7 +30,7 @@ class Schema:
             repeated = table.columns[table.columns.duplicated()].unique().tolist()
             raise BagwiseError(f"Column names {repeated} are used twice. Give each its own name.")
         levels = {
-            j: list(dict.fromkeys(map(_plain, table.iloc[:, j].dropna().unique())))
+            j: _levels_met(table.iloc[:, j])
             for j, dtype in enumerate(table.dtypes)
             if dtype.kind not in "biufmM" and not _holds_numbers(table.iloc[:, j])
         }
@@ -80,11 +80,7 @@ class Schema:
         return table
 
     def _codes(self, j: int, column: pd.Series) -> np.ndarray:
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            local_codes, met = column.array.codes, column.dtype.categories
-        else:
-            local_codes, met = pd.factorize(column.array)
-        levels = met.tolist() if met.dtype == "str" else map(_plain, met.tolist())
+        local_codes, levels = _factorize(column)
         codes = map(self._code_tables[j].get, levels, repeat(0))
         return np.fromiter(chain(codes, [0]), np.float64).take(local_codes)
 
@@ -94,6 +90,20 @@ class Schema:
             j: {level: code for code, level in enumerate(levels, 1)}
             for j, levels in self.levels.items()
         }
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's index in a list of levels, or -1 for a gap."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, levels = column.array.codes, column.dtype.categories
+    else:
+        codes, levels = pd.factorize(column.array)
+    return codes, levels.tolist() if levels.dtype == "str" else [*map(_plain, levels.tolist())]
+
+
+def _levels_met(column: pd.Series) -> list[Any]:
+    codes, levels = _factorize(column)
+    return list(dict.fromkeys(levels[code] for code in pd.unique(codes).tolist() if code >= 0))
 
 
 def _whole(matrix: np.ndarray, j: int) -> np.ndarray:
