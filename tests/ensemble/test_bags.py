@@ -40,7 +40,9 @@ def test_stratified_bags_keep_the_class_counts():
 def test_blocks_stay_whole_and_scoring_rows_keep_the_gap():
     drawn = roles(block_size=10, block_gap=3, oob_weighting=True)
     assert (np.ptp(drawn.counts.reshape(-1, 10), axis=1) == 0).all()
-    for counts, steering, scoring in list(zip(*drawn, strict=True))[:50]:
+    for counts, steering, scoring in list(
+        zip(drawn.counts, drawn.steering, drawn.scoring, strict=True)
+    )[:50]:
         seen = np.flatnonzero((counts > 0) | steering)
         assert (np.abs(np.flatnonzero(scoring)[:, None] - seen) > 3).all()
     assert 0.05 < drawn.scoring.mean() < 0.18

@@ -11,6 +11,7 @@ from bagwise import (
     oob_importance,
 )
 from bagwise.ensemble.bags import SHUFFLE, member_seeds
+from bagwise.trees.chance import shuffle_each
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,9 @@ def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_ta
         model.estimators_, model.estimators_samples_, member_seeds(0, 4), strict=True
     ):
         rows = np.setdiff1d(np.arange(len(X)), bag)
-        own, donors = X.iloc[rows], X.iloc[np.random.default_rng(seeds[SHUFFLE]).permutation(rows)]
+        shuffled = rows.copy()
+        shuffle_each(seeds[[SHUFFLE]], np.array([0, len(rows)]), shuffled)
+        own, donors = X.iloc[rows], X.iloc[shuffled]
         rises.append(
             [
                 mean_loss(tree, own.assign(**{c: donors[c].to_numpy() for c in columns}), y[rows])
@@ -65,20 +68,34 @@ def test_a_linear_members_importance_is_twice_its_terms_variance():
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
 def test_corrected_impurity_is_not_fooled_by_many_values(kind):
+    rng, tables = np.random.default_rng(0), []
+    for _ in range(8):  # noise scores zero on average over tables, not in each
+        X = pd.DataFrame(
+            {
+                "signal": rng.integers(2, size=2000),
+                "continuous": rng.normal(size=2000),
+                "levels": rng.integers(100, size=2000).astype(str),
+                "few": rng.integers(12, size=2000).astype(str),
+            }
+        )
+        y = (rng.random(2000) < 0.4 + 0.2 * X["signal"]).astype(int)
+        tables.append(oob_importance(kind(200, random_state=0).fit(X, y), X, y))
+        assert tables[-1]["impurity"].idxmin() == "signal"
+        assert tables[-1]["impurity_oob"].idxmax() == "signal"
+    corrected = sum(table["impurity_oob"] for table in tables)
+    assert corrected.drop("signal").abs().max() < corrected["signal"] / 5
+
+
+def test_corrected_impurity_follows_its_definition():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(
-        {
-            "signal": rng.integers(2, size=2000),
-            "continuous": rng.normal(size=2000),
-            "levels": rng.integers(100, size=2000).astype(str),
-            "few": rng.integers(12, size=2000).astype(str),
-        }
-    )
-    y = (rng.random(2000) < 0.4 + 0.2 * X["signal"]).astype(int)
-    table = oob_importance(kind(200, random_state=0).fit(X, y), X, y)
-    assert table["impurity"].idxmin() == "signal"
-    assert table["impurity_oob"].idxmax() == "signal"
-    assert table["impurity_oob"].drop("signal").abs().max() < table["impurity_oob"].max() / 2
+    X, y = rng.normal(size=(300, 1)), rng.normal(size=300)
+    y += X[:, 0]
+    model = RandomForestRegressor(1, max_depth=1, random_state=0).fit(X, y)
+    bag, left = model.estimators_samples_[0], model.apply(X)[:, 0] == 1
+    unseen = np.setdiff1d(np.arange(300), bag)
+    seen_gap, gap = (y[r][left[r]].mean() - y[r][~left[r]].mean() for r in (bag, unseen))
+    expected = left[unseen].var() * gap / (left[bag].var() * seen_gap)
+    assert oob_importance(model, X, y)["impurity_oob"].item() == pytest.approx(expected)
 
 
 def test_a_group_reveals_columns_that_hide_each_other():

@@ -33,7 +33,7 @@ rerun() {
 rm -r mlflow.db mlruns
 rerun track 3M
 rm -r models
-rerun bootstrap-train 56K
+rerun bootstrap-train 24K
 dvc repro && cp -a . ../../recovered
 """
 

@@ -252,3 +252,36 @@ def test_neighbouring_floats_are_kept_apart(values):
 def test_a_tree_as_deep_as_its_rows_needs_no_recursion():
     X, y = np.arange(3000.0)[:, None], np.arange(3000) % 2
     assert (one_tree(True).fit(X, y).predict(X) == y).all()
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@pytest.mark.parametrize("min_rows", [1, 5])
+def test_large_trees_hold_what_their_rows_imply(n_classes, min_rows):
+    """Tight clusters, far apart in rank, in every kind of column: cuts need rounds of refining."""
+    rng = np.random.default_rng(n_classes)
+    side = rng.integers(3, size=6000)
+    X = rng.normal(size=(6000, 5)) + 50 * side[:, None] * [1, 1, 0, 0, 0]
+    X[:, 2], X[:, 3] = side == 1, np.where(rng.random(6000) < 0.8, 0, X[:, 3])
+    signal = 9 * (side == 1) + 3 * (side == 2) + X[:, 3] + rng.normal(size=6000)
+    X[rng.random(X.shape) < [0, 0.1, 0, 0, 0.5]] = np.nan
+    y = pd.qcut(signal, n_classes, labels=False) if n_classes else signal
+    targets, ones = np.eye(n_classes)[y] if n_classes else y[:, None], np.ones(6000)
+    model = one_tree(n_classes, max_features=2, min_samples_leaf=min_rows).fit(X, y)
+    found, predictions = np.zeros(5), model.votes(X).mean
+    for node, _, rows, left in visit(model, X):
+        if left is None:
+            assert len(rows) >= min_rows
+            np.testing.assert_allclose(predictions[rows[0]], targets[rows].mean(axis=0))
+            continue
+        column = node["rule"] >> RULE_BITS
+        found[column] += gain(targets[rows], ones[rows], left)
+        below, above = np.fmax.reduce(X[rows[left], column]), np.nanmin(X[rows[~left], column])
+        assert node["value"] == (-np.inf if np.isnan(below) else below / 2 + above / 2)
+    np.testing.assert_allclose(model.committee_.members.decrease[0], found / 6000)
+
+
+def test_whole_and_fractional_weights_grow_the_same_trees():
+    X, y = make_friedman1(3000, random_state=0)
+    model = RandomForestClassifier(3, min_samples_leaf=2, random_state=0)
+    whole = model.fit(X, y // 5).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, y // 5, np.full(3000, 0.25)).predict_proba(X), whole)

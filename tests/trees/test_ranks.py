@@ -21,11 +21,16 @@ tables = cells.flatmap(
 
 def check_ranks(X):
     ranked = Ranked.blank(*X.shape)
-    rank_columns(X, np.zeros(X.shape[1], np.intp), slice(0, X.shape[1]), ranked)
-    expected = np.nan_to_num(rankdata(X, "dense", axis=0, nan_policy="omit")).T
+    rows = np.random.default_rng(0).permutation(len(X)).astype(np.int32)
+    rank_columns(X, rows, np.zeros(X.shape[1], np.intp), slice(0, X.shape[1]), ranked)
+    expected = np.nan_to_num(rankdata(X[rows], "dense", axis=0, nan_policy="omit")).astype(int)
     np.testing.assert_array_equal(ranked.ranks, expected)
-    np.testing.assert_array_equal(ranked.n_ranks, expected.max(axis=1))
-    np.testing.assert_array_equal(ranked.bins, np.ceil(expected / ranked.bin_widths[:, None]))
+    np.testing.assert_array_equal(ranked.n_ranks, expected.max(axis=0))
+    for ranks, bins in zip(expected.T, ranked.bins, strict=True):
+        assert (np.diff(bins[ranks.argsort()].astype(int)) >= 0).all()
+        assert ((bins == 0) == (ranks == 0)).all()
+        assert bins.max() == min(ranks.max(), 255)
+        assert (bins == ranks).all() or ranks.max() > 255
 
 
 @given(tables, st.sampled_from("CF"))

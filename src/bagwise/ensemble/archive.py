@@ -17,6 +17,7 @@ from bagwise.errors import BagwiseError
 FORMAT = 1
 _MANIFEST, _DIGEST = "manifest.json", "sha256"
 _CHUNK = 2**24  # bytes: large arrays are never copied whole
+_WORTH_DEFLATING = 2**18  # bytes: past this it would take longer than the rest of saving
 
 
 def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -31,7 +32,9 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.
         with zipfile.ZipFile(partial, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
             for name, array in arrays.items():
-                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
+                info = zipfile.ZipInfo(name)
+                info.compress_type = zipfile.ZIP_DEFLATED * (array.nbytes < _WORTH_DEFLATING)
+                with archive.open(info, "w", force_zip64=True) as entry:
                     for part in np.array_split(array, 1 + array.nbytes // _CHUNK):
                         data = part.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
                         digest.update(data)

@@ -1,8 +1,9 @@
 """Which rows each member sees. Bags are never stored: they are drawn again from seeds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,29 @@ def member_seeds(entropy: int, n_members: int) -> np.ndarray:
     return np.random.SeedSequence(entropy).generate_state(5 * n_members, np.uint64).reshape(-1, 5)
 
 
-class Drawn(NamedTuple):
+class Drawn:
     """Each row's role for some members; all are (members, rows)."""
 
-    counts: np.ndarray
-    steering: np.ndarray | None  # out of the bag, but used to prune, stop or weight the member
-    scoring: np.ndarray  # neither seen nor near a seen row
+    def __init__(self, counts: np.ndarray, may_steer: np.ndarray | None, gap: int) -> None:
+        self.counts, self._may_steer, self._gap = counts, may_steer, gap
+
+    @cached_property
+    def steering(self) -> np.ndarray | None:
+        """Out of the bag, but used to prune, stop or weight the member."""
+        return None if self._may_steer is None else self._clear_of(self.counts) & self._may_steer
+
+    @cached_property
+    def scoring(self) -> np.ndarray:
+        """Neither seen nor near a seen row."""
+        clear = self._clear_of(self.counts)
+        return clear if self.steering is None else clear & self._clear_of(self.steering)
+
+    def _clear_of(self, seen: np.ndarray) -> np.ndarray:
+        if self._gap:
+            from scipy.ndimage import maximum_filter1d
+
+            seen = maximum_filter1d(seen != 0, 2 * self._gap + 1, axis=1, mode="constant")
+        return seen == 0
 
 
 @dataclass(frozen=True)
@@ -45,14 +63,12 @@ class Bags:
 
     def draw(self, seeds: np.ndarray) -> Drawn:
         counts = self._by_row(self.unit_counts(seeds))
-        scoring = self._clear_of(counts != 0)
         if not self.steered:
-            return Drawn(counts, None, scoring)
+            return Drawn(counts, None, self.gap)
         coins = [
             np.random.default_rng(seed).random(self.sizes.sum()) for seed in seeds[:, STEERING]
         ]
-        steering = scoring & self._by_row(np.array(coins) < 0.5)
-        return Drawn(counts, steering, scoring & self._clear_of(steering))
+        return Drawn(counts, self._by_row(np.array(coins) < 0.5), self.gap)
 
     def same_as(self, other: "Bags") -> bool:
         return all(np.array_equal(value, vars(other)[name]) for name, value in vars(self).items())
@@ -74,13 +90,6 @@ class Bags:
 
     def _by_row(self, by_unit: np.ndarray) -> np.ndarray:
         return by_unit if self.units is None else by_unit.take(self.units, axis=1)
-
-    def _clear_of(self, seen: np.ndarray) -> np.ndarray:
-        if not self.gap:
-            return ~seen
-        from scipy.ndimage import maximum_filter1d
-
-        return ~maximum_filter1d(seen, 2 * self.gap + 1, axis=1, mode="constant")
 
 
 def row_units(n_rows: int, groups: Any, block_size: int | None) -> np.ndarray | None:

@@ -9,21 +9,23 @@ import numpy as np
 
 from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
 from bagwise.ensemble.limits import check_members_fit
-from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss, losses
+from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss
 from bagwise.ensemble.parallel import (
-    member_batches,
+    even_stretches,
+    learner_batches,
     on_threads,
-    row_blocks,
     spread,
     stretches,
+    tree_batches,
     with_progress,
 )
 from bagwise.ensemble.voting import Tally, Votes, join_votes
+from bagwise.trees.losses import losses
 from bagwise.trees.tally import Answers
 
 Result = TypeVar("Result")
 
-_ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
+_ANSWERS_AT_ONCE = 2**17  # members x rows held by one thread
 _ANSWERS_WORTH_A_THREAD = 2**14
 
 
@@ -79,7 +81,7 @@ class Committee:
                 weights.append(own_weights)
                 yield members
 
-        members = kind.join(chain(parts, fitted()))
+        members = kind.join(chain(parts, fitted()), size)
         return cls(
             members,
             np.concatenate(weights),
@@ -131,11 +133,14 @@ class Committee:
             tally = Tally(len(X), self.n_classes, hard, variance=variance)
             for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
                 members = self.members[batch]
-                answers = members.answer(X, Audience.of_all(np.arange(len(X)), len(members)))
+                answers = members.answer(X, Audience.of_all(len(X), len(members)))
                 tally.add(answers, self.weights[batch])
             return tally.votes()
 
-        blocks = row_blocks(len(X), _ANSWERS_WORTH_A_THREAD // len(self), effort.n_jobs)
+        # Small blocks stay in cache, but each has to fetch the members from memory again.
+        longest = min(max(self.members.nbytes() // len(self) // 8, 2**11), 2**14)
+        shortest = _ANSWERS_WORTH_A_THREAD // len(self)
+        blocks = even_stretches(len(X), shortest, longest, effort.n_jobs)
         return join_votes(list(on_threads(vote_on, X, blocks, effort.n_jobs)))
 
 
@@ -153,10 +158,9 @@ def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> 
 def _batches(
     kind: type[Members], start: int, stop: int, X: np.ndarray, effort: Effort
 ) -> list[slice]:
-    if kind.holds_gil and effort.n_jobs is None:  # `spread` will time the first member alone
-        return stretches(stop, 1, start)
-    cost = len(X) * max(X.shape[1] // 16, 1) * (20 if kind.holds_gil else 1)
-    return member_batches(start, stop, cost, effort.n_jobs)
+    if kind.holds_gil:
+        return learner_batches(start, stop, len(X), effort.n_jobs)
+    return tree_batches(start, stop, len(X) * max(X.shape[1] // 16, 1), effort.n_jobs)
 
 
 def _run(
@@ -186,4 +190,4 @@ def _answer_out_of_bag(shared: tuple[np.ndarray, Bags], job: tuple[Members, np.n
 
 
 def _answer_all(X: np.ndarray, job: tuple[Members, np.ndarray]) -> Answers:
-    return job[0].answer(X, Audience.of_all(np.arange(len(X)), len(job[0])))
+    return job[0].answer(X, Audience.of_all(len(X), len(job[0])))

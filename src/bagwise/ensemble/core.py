@@ -104,7 +104,7 @@ class Ensemble(BaseEstimator, ABC):
         matrix, trees = self.encode(X), self.committee_.members
         if not isinstance(trees, Trees):
             raise BagwiseError("apply needs members grown by bagwise's tree engine.")
-        leaves = trees.walk(matrix, Audience.of_all(np.arange(len(matrix)), len(trees)))[0]
+        leaves = trees.walk(matrix, Audience.of_all(len(matrix), len(trees)))[0]
         return leaves.reshape(len(trees), -1).T.astype(np.intp)
 
     @property
@@ -252,11 +252,10 @@ class Ensemble(BaseEstimator, ABC):
         if len(y) != len(matrix):
             raise BagwiseError(f"X has {len(matrix)} rows and y has {len(y)}. They must match.")
         target, n_classes = self._learn_target(y, keep_schema)
-        weights = np.ones(len(y))
+        weights = np.broadcast_to(1.0, len(y))
         if sample_weight is not None:
-            weights[:] = _check_sample_weight(
-                sample_weight, y, dtype=np.float64, ensure_non_negative=True
-            )
+            checks = {"dtype": np.float64, "copy": True, "ensure_non_negative": True}
+            weights = _check_sample_weight(sample_weight, y, **checks)
         return Training(matrix, target, weights, n_classes, self.schema_)
 
     def _plan_bags(self, data: Training, groups: Any) -> Bags:

@@ -10,13 +10,13 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from bagwise.ensemble.limits import check_memory, check_size
-from bagwise.ensemble.parallel import on_threads, stretches
+from bagwise.ensemble.parallel import even_stretches, on_threads
 from bagwise.errors import BagwiseError
 from bagwise.tables.schema import Schema
 from bagwise.trees.nodes import Cells
 from bagwise.trees.ranks import survey
 
-_CELLS_PER_JOB = 2**19
+_CELLS_WORTH_A_THREAD = 2**17
 
 
 def as_table(X: Any, schema: Schema | None = None) -> pd.DataFrame | np.ndarray:
@@ -60,7 +60,7 @@ def fingerprint(X: np.ndarray, target: np.ndarray, schema: Schema, n_jobs: int |
     def survey_rows(cells: Cells, rows: slice) -> tuple[Any, bool]:
         return survey(cells, cells.flat.view(np.uint64), X.shape[1], rows.start, rows.stop)
 
-    jobs = stretches(len(X), max(_CELLS_PER_JOB // X.shape[1], 64))
+    jobs = even_stretches(len(X), max(_CELLS_WORTH_A_THREAD // X.shape[1], 64), len(X), n_jobs)
     checksums, infinite = zip(*on_threads(survey_rows, Cells.of(X), jobs, n_jobs), strict=True)
     if any(infinite):
         row, column = np.argwhere(np.isinf(X))[0]

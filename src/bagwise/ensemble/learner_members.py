@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class Learners:
         return type(self)(self.learners[members], self.schema, self.n_classes)
 
     @classmethod
-    def join(cls, parts: Iterable[Self]) -> Self:
+    def join(cls, parts: Iterable[Self], size: int) -> Self:
         parts = list(parts)
         learners = [learner for part in parts for learner in part.learners]
         return cls(learners, parts[0].schema, parts[0].n_classes)
@@ -85,22 +86,31 @@ class Learners:
         for learner, rows in zip(
             self.learners, np.split(audience.rows, audience.starts[1:-1]), strict=True
         ):
-            own_values, own_shares = self._ask(learner, X[rows])
+            own_values, own_shares = self._ask(
+                learner, X if audience.everyone else X.take(rows, axis=0)
+            )
             values.append(own_values - n_shares if len(own_shares) else own_values)
             shares.append(own_shares)
             n_shares += len(own_shares)
-        return Answers(*audience, np.concatenate(values), np.concatenate(shares))
+        return Answers(
+            audience.starts, audience.rows, np.concatenate(values), np.concatenate(shares)
+        )
 
     def answer_swapped(
-        self, X: np.ndarray, rows: np.ndarray, donors: np.ndarray, group_of: np.ndarray
-    ) -> Iterator[Swaps]:
-        learner, table, positions = self.learners[0], X[rows], np.arange(len(rows))
-        for group in np.setdiff1d(group_of[learner.columns], 0):
-            columns = np.flatnonzero(group_of == group)
-            own = table[:, columns]
-            table[:, columns] = X[np.ix_(donors, columns)]
-            yield Swaps(np.full(len(rows), group), positions, *self._ask(learner, table))
-            table[:, columns] = own
+        self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
+    ) -> tuple[Answers, Iterator[Swaps]]:
+        def swaps(member: int, learner: Learner) -> Iterator[Swaps]:
+            positions = np.arange(*audience.starts[member : member + 2], dtype=np.uint32)
+            table, first_group = X[audience.rows[positions]], member * (group_of.max() + 1)
+            for group in np.setdiff1d(group_of[learner.columns], 0):
+                columns = np.flatnonzero(group_of == group)
+                own = table[:, columns]
+                table[:, columns] = X[np.ix_(donors[positions], columns)]
+                groups = np.full(len(table), first_group + group, np.uint32)
+                yield Swaps(groups, positions, *self._ask(learner, table))
+                table[:, columns] = own
+
+        return self.answer(X, audience), chain(*starmap(swaps, enumerate(self.learners)))
 
     def _ask(self, learner: Learner, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with single_threaded():

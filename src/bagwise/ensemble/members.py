@@ -23,25 +23,26 @@ class Audience(NamedTuple):
 
     starts: np.ndarray
     rows: np.ndarray
+    everyone: bool = False  # is every member asked about every row?
 
     @classmethod
-    def of_all(cls, rows: np.ndarray, n_members: int = 1) -> "Audience":
-        listed = np.empty((n_members, len(rows)), np.uint32)
-        listed[:] = rows.astype(np.uint32)
-        return cls(np.arange(n_members + 1) * len(rows), listed.ravel())
+    def of_all(cls, n_rows: int, n_members: int) -> "Audience":
+        listed = np.empty((n_members, n_rows), np.uint32)
+        listed[:] = np.arange(n_rows, dtype=np.uint32)
+        return cls(np.arange(n_members + 1) * n_rows, listed.ravel(), everyone=True)
 
     @classmethod
     def of_mask(cls, chosen: np.ndarray) -> "Audience":
         starts, rows = np.zeros(len(chosen) + 1, np.intp), np.empty(chosen.size + 1, np.uint32)
-        list_rows(np.ascontiguousarray(chosen), starts, rows)
+        list_rows(np.ascontiguousarray(chosen).view(np.uint8), starts, rows)
         return cls(starts, rows[: starts[-1]])
 
 
 class Swaps(NamedTuple):
     """Answers with a group of columns taken from another row. Unchanged ones may be left out."""
 
-    groups: np.ndarray
-    positions: np.ndarray  # in the rows that were asked about
+    groups: np.ndarray  # numbered on from member to member
+    positions: np.ndarray  # in the audience's rows
     values: np.ndarray
     shares: np.ndarray
 
@@ -54,7 +55,8 @@ class Members(Protocol):
     def __getitem__(self, members: slice) -> Self: ...
 
     @classmethod
-    def join(cls, parts: Iterable[Self]) -> Self: ...
+    def join(cls, parts: Iterable[Self], size: int) -> Self:
+        """`size` is the number of members in all the parts."""
 
     def nbytes(self) -> int: ...
 
@@ -64,9 +66,13 @@ class Members(Protocol):
     def answer(self, X: np.ndarray, audience: Audience) -> Answers: ...
 
     def answer_swapped(
-        self, X: np.ndarray, rows: np.ndarray, donors: np.ndarray, group_of: np.ndarray
-    ) -> Iterator[Swaps]:
-        """Ask the first member. `group_of` numbers the columns' groups; 0 is never swapped."""
+        self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
+    ) -> tuple[Answers, Iterator[Swaps]]:
+        """The plain answers, and those with each group of columns taken from a row's donor.
+
+        `group_of` numbers the columns' groups; 0 is never swapped. Use each `Swaps` before asking
+        for the next, which may overwrite it.
+        """
 
 
 class Maker(Protocol):
@@ -87,22 +93,6 @@ def as_vectors(values: np.ndarray, shares: np.ndarray, hard: bool = False) -> np
     codes = values.astype(np.intp)
     vectors = np.vstack([np.eye(n_classes), shares[::-1]])[codes]  # negative codes count back
     return np.eye(n_classes)[vectors.argmax(axis=1)] if hard else vectors
-
-
-def losses(values: np.ndarray, shares: np.ndarray, truth: np.ndarray, zero_one: bool) -> np.ndarray:
-    """Each answer's squared error; for classes, summed over them (Brier) unless `zero_one`."""
-    if not shares.shape[1]:
-        return (values - truth) ** 2
-    loss = (values != truth) * (1.0 if zero_one else 2.0)
-    if not len(shares):
-        return loss
-    mixed = np.flatnonzero(values < 0)
-    which, classes = (-1 - values[mixed]).astype(np.intp), truth[mixed].astype(np.intp)
-    if zero_one:
-        loss[mixed] = shares.argmax(axis=1)[which] != classes
-    else:
-        loss[mixed] = np.einsum("ij,ij->i", shares, shares)[which] - 2 * shares[which, classes] + 1
-    return loss
 
 
 def baseline_loss(target: np.ndarray, n_classes: int) -> float:

@@ -1,6 +1,8 @@
 """Run jobs on threads, processes or a Dask cluster, and yield their results in order."""
 
+import os
 import sys
+import threading
 import time
 import warnings
 from collections import deque
@@ -16,11 +18,11 @@ Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
 
 _ROWS_PER_JOB = 200_000  # members x rows: enough to hide Python's overhead, a few milliseconds
-_ROWS_PER_BLOCK = 2**14
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about half of that
 _PROGRESS_EVERY = 5.0  # seconds
 
 _cores = cache(joblib.cpu_count)
+_kept = threading.local()
 
 
 def n_threads(n_jobs: int | None) -> int:
@@ -33,31 +35,63 @@ def stretches(stop: int, length: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + length, stop)) for first in range(start, stop, length)]
 
 
-def member_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
-    """Members start:stop, each as costly as a tree on n_rows, in batches that change no result."""
-    even_share = -(-(stop - start) // n_threads(n_jobs))
-    rows_per_job = _ROWS_PER_JOB * (10 if _cluster() else 1)
-    return stretches(stop, max(min(rows_per_job // n_rows, even_share), 1), start)
+def tree_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
+    """Trees start:stop, each as costly as one on n_rows, in batches that change no result.
+
+    The last batches shrink, so that the workers finish together.
+    """
+    workers, batches = _n_workers(n_jobs), []
+    most = _ROWS_PER_JOB * (10 if _cluster() else 1) // n_rows
+    fewest = min(most // 4, -(-(stop - start) // workers))
+    while start < stop:
+        size = max(min((stop - start) // (2 * workers - 1), most), fewest, 1)
+        batches.append(slice(start, min(start + size, stop)))
+        start += size
+    return batches
 
 
-def row_blocks(n_rows: int, fewest: int, n_jobs: int | None) -> list[slice]:
-    """Blocks that share out evenly among the threads, and are small enough to stay in cache."""
-    if n_rows <= fewest:
-        return [slice(0, n_rows)]
-    workers = n_threads(n_jobs)
-    n_blocks = workers * -(-n_rows // (workers * _ROWS_PER_BLOCK))
-    return stretches(n_rows, max(-(-n_rows // n_blocks), fewest, 1))
+def learner_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
+    """Few batches, since each costs a trip to another process."""
+    if n_jobs is None and not _cluster():  # `spread` will time the first member alone
+        return stretches(stop, 1, start)
+    workers, most = _n_workers(n_jobs), min(max(10 * _ROWS_PER_JOB // n_rows, 1), 10)
+    return stretches(stop, _even_length(stop - start, most, workers), start)
+
+
+def even_stretches(stop: int, shortest: int, longest: int, n_jobs: int | None) -> list[slice]:
+    """Stretches that share out evenly among the threads."""
+    if stop <= shortest:
+        return [slice(0, stop)]
+    return stretches(stop, max(_even_length(stop, longest, n_threads(n_jobs)), shortest))
+
+
+def _even_length(total: int, longest: int, workers: int) -> int:
+    n_rounds = max(-(-total // (workers * max(longest, 1))), 1)
+    return max(-(-total // (workers * n_rounds)), 1)
+
+
+def _n_workers(n_jobs: int | None) -> int:
+    client = _cluster()
+    return max(sum(client.nthreads().values()), 1) if client else n_threads(n_jobs)
 
 
 def on_threads(
     task: Task[Result], shared: Any, jobs: Sequence[Any], n_jobs: int | None
 ) -> Iterator[Result]:
-    workers = min(n_threads(n_jobs), len(jobs)) if len(jobs) > 1 else 1
+    workers = n_threads(n_jobs) if len(jobs) > 1 else 1
     if workers == 1:
         yield from (task(shared, job) for job in jobs)
         return
-    with ThreadPoolExecutor(workers) as pool:
-        yield from _in_order(lambda job: pool.submit(task, shared, job), jobs, workers)
+    pool = _pool(workers)
+    yield from _in_order(lambda job: pool.submit(task, shared, job), jobs, workers)
+
+
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Starting threads takes milliseconds, so each calling thread keeps its last pool."""
+    key = (os.getpid(), workers)  # a forked process has lost the threads
+    if getattr(_kept, "key", None) != key:
+        _kept.key, _kept.pool = key, ThreadPoolExecutor(workers, "bagwise")
+    return _kept.pool
 
 
 def spread(
@@ -138,5 +172,5 @@ def _on_cluster(client: Any, task: Task[Result], shared: Any, jobs: Sequence[Any
     yield from _in_order(
         lambda job: client.submit(_Parcel.run, data, task, _Parcel(job), pure=False),
         jobs,
-        max(sum(client.nthreads().values()), 1),
+        _n_workers(None),
     )

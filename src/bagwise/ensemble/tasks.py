@@ -55,7 +55,7 @@ class Classifier(ClassifierMixin, Ensemble):
     def encode_target(self, y: Any) -> np.ndarray:
         """Each label's index in `classes_`, or -1."""
         codes, labels = pd.factorize(column_or_1d(y), use_na_sentinel=False)
-        return pd.Index(self.classes_).get_indexer(labels)[codes].astype(np.float64)
+        return pd.Index(self.classes_).get_indexer(labels).astype(np.float64)[codes]
 
     def _learn_target(self, y: np.ndarray, keep_classes: bool) -> tuple[np.ndarray, int]:
         codes, labels = pd.factorize(y)
@@ -76,7 +76,7 @@ class Classifier(ClassifierMixin, Ensemble):
         indices = pd.Index(self.classes_).get_indexer(labels)
         if (indices < 0).any():
             raise BagwiseError(f"warm_start cannot add the classes {labels[indices < 0].tolist()}.")
-        return indices[codes].astype(np.float64), len(self.classes_)
+        return indices.astype(np.float64)[codes], len(self.classes_)
 
     def _strata(self, data: Training) -> tuple[np.ndarray | None, np.ndarray | None]:
         if self.class_weight is None:

@@ -11,13 +11,14 @@ import numpy as np
 from bagwise.ensemble.bags import LEARNER, Drawn
 from bagwise.ensemble.limits import check_memory
 from bagwise.ensemble.members import Members, Training
-from bagwise.ensemble.parallel import n_threads, on_threads, stretches
+from bagwise.ensemble.parallel import even_stretches, n_threads, on_threads
 from bagwise.ensemble.tree_members import Trees
 from bagwise.trees.grow import Batch, Limits, Table, grow
-from bagwise.trees.levels import place_levels
-from bagwise.trees.nodes import RULE_BITS, Cells, Forest
-from bagwise.trees.prune import add_shared_decrease, cut_back, keep_best_first, keep_paying_splits
+from bagwise.trees.impurity import find_decrease
+from bagwise.trees.nodes import RULE_BITS, Cells
+from bagwise.trees.prune import cut_back, keep_best_first, keep_paying_splits
 from bagwise.trees.ranks import Ranked, rank_columns
+from bagwise.trees.rows import Labels
 from bagwise.trees.workspace import Workspace
 
 _CELLS_PER_JOB = 2**17
@@ -49,48 +50,31 @@ class TreeMaker:
         self, data: Training, params: Mapping[str, Any], oob_prune: bool, n_jobs: int | None
     ) -> None:
         self.data, self._params, self._oob_prune = data, params, oob_prune
-        self._ranked = _rank_table(data, n_jobs)
-        categories = sorted(data.schema.levels)
-        codes = self._ranked.ranks[categories].T + data.schema.level_starts[categories]
-        self._codes = np.ascontiguousarray(codes, np.uint32)
-        self._by_class = np.arange(len(data.X), dtype=np.uint32)
-        if data.n_classes:
-            order = np.argsort(data.target.astype(np.uint16), kind="stable")
-            self._by_class = order.astype(np.uint32)
+        self._labels = Labels.of(data.target, data.n_classes)
+        self._ranked = _rank_table(data, self._labels.by_class, n_jobs)
+        self._weights = np.array([] if (data.weights == 1).all() else data.weights, float)
         self._idle: list[Workspace] = []
 
     def make(self, seeds: np.ndarray, drawn: Drawn, pools: np.ndarray) -> Trees:
-        X, target, weights, n_classes, schema = self.data
-        starts, own_seeds = schema.level_starts, seeds[:, LEARNER].copy()
-        table = Table(
-            Cells.of(X),
-            self._ranked,
-            starts,
-            target,
-            n_classes,
-            weights,
-            self._by_class,
-        )
-        places = place_levels(
-            self._codes, starts, target, n_classes, drawn.counts, weights, own_seeds
-        )
-        work = self._workspace(len(seeds))
-        batch = Batch(drawn.counts, own_seeds, pools, places)
-        nodes, node_starts, shares, share_starts, decrease = grow(
-            table, self._limits(pools.shape[1]), batch, work
-        )
+        starts, work = self.data.schema.level_starts, self._workspace(drawn.counts)
+        table = Table(Cells.of(self.data.X), self._labels, self._ranked, starts, self._weights)
+        batch = Batch(drawn.counts, seeds[:, LEARNER].copy(), pools)
+        trees = Trees(*grow(table, self._limits(pools.shape[1]), batch, work))
         self._idle.append(work)
-        trees = Trees(Forest(nodes, node_starts, shares, share_starts, starts, places), decrease)
         if self._oob_prune or self._params["max_leaf_nodes"] or self._params["ccp_alpha"]:
-            return Trees.join(self._prune(trees[m : m + 1], drawn, m) for m in range(len(trees)))
+            pruned = (self._prune(trees[m : m + 1], drawn, m) for m in range(len(trees)))
+            return Trees.join(pruned, len(trees))
         return trees
 
-    def _workspace(self, n_trees: int) -> Workspace:
+    def _workspace(self, counts: np.ndarray) -> Workspace:
+        n_trees, (n_rows, n_columns) = len(counts), self.data.X.shape
+        whole = self.data.n_classes and not len(self._weights) and counts.max() < 2**31 // n_rows
+        dtype = np.int32 if whole else np.float64
         with suppress(IndexError):  # none is idle
-            if (work := self._idle.pop()).holds(n_trees):
+            if (work := self._idle.pop()).holds(n_trees, dtype):
                 return work
-        n_rows, n_columns = self.data.X.shape
-        return Workspace.sized_for(n_rows, n_columns, self.data.n_classes, n_trees)
+        n_levels = np.diff(self.data.schema.level_starts).max()
+        return Workspace.sized_for(n_rows, n_columns, n_levels, self.data.n_classes, n_trees, dtype)
 
     def _limits(self, n_columns: int) -> Limits:
         params = self._params
@@ -115,7 +99,7 @@ class TreeMaker:
         nodes = tree.forest.nodes
         in_bag = tree.node_sums(X, target, drawn.counts[member] * weights)
         means, gains = in_bag[:, 1:] / in_bag[:, :1], np.zeros(len(nodes))
-        add_shared_decrease(nodes, in_bag, in_bag, gains)
+        find_decrease(nodes, in_bag, gains)
         gains /= in_bag[0, 0]
         kept = nodes["rule"] != 0
         if max_leaves := self._params["max_leaf_nodes"]:
@@ -147,7 +131,7 @@ def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -
     return profit
 
 
-def _rank_table(data: Training, n_jobs: int | None) -> Ranked:
+def _rank_table(data: Training, rows: np.ndarray, n_jobs: int | None) -> Ranked:
     n_rows, n_columns = data.X.shape
     check_memory(
         n_rows * (5 * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
@@ -156,6 +140,12 @@ def _rank_table(data: Training, n_jobs: int | None) -> Ranked:
     )
     n_codes = np.diff(data.schema.level_starts)
     ranked = Ranked.blank(n_rows, n_columns)
-    jobs = stretches(n_columns, max(_CELLS_PER_JOB // n_rows, 1))
-    list(on_threads(lambda X, part: rank_columns(X, n_codes, part, ranked), data.X, jobs, n_jobs))
+    jobs = even_stretches(
+        n_columns, _CELLS_PER_JOB // 8 // n_rows, _CELLS_PER_JOB // n_rows, n_jobs
+    )
+    list(
+        on_threads(
+            lambda X, part: rank_columns(X, rows, n_codes, part, ranked), data.X, jobs, n_jobs
+        )
+    )
     return ranked

@@ -6,13 +6,34 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from bagwise.ensemble.bags import Drawn
 from bagwise.ensemble.members import Audience, Swaps
+from bagwise.trees.impurity import add_confirmed_decrease, node_sums
 from bagwise.trees.nodes import NODE, Cells, Forest
-from bagwise.trees.prune import node_sums
+from bagwise.trees.swaps import BLOCK, Detours, Exchange, find_detours, find_parents
 from bagwise.trees.tally import Answers
-from bagwise.trees.walk import BLOCK, FEW_COLUMNS, find_leaves, find_swapped_leaves
+from bagwise.trees.tiles import TILE, Tiling
+from bagwise.trees.walk import find_leaves
 
-_DETOURS = 16_384  # per call: their state stays in the processor's cache
+_DETOURS = 2**15  # per call
+
+
+class _Pile:
+    """Arrays laid end to end as 8-byte words, in room reserved for all that should follow."""
+
+    def __init__(self) -> None:
+        self._room, self._size = np.empty(0), 0
+
+    def append(self, array: np.ndarray, share_done: float) -> None:
+        words = array.reshape(-1).view(np.float64)
+        size = self._size + len(words)
+        if size > len(self._room):
+            held, self._room = self.held(), np.empty(int(size * (1.25 / share_done - 0.25)) + 1)
+            self._room[: self._size] = held
+        self._room[self._size : size], self._size = words, size
+
+    def held(self) -> np.ndarray:
+        return self._room[: self._size]
 
 
 @dataclass(frozen=True)
@@ -41,24 +62,24 @@ class Trees:
         return type(self)(part, self.decrease[members])
 
     @classmethod
-    def join(cls, parts: Iterable[Self]) -> Self:
+    def join(cls, parts: Iterable[Self], size: int) -> Self:
         """Parts are appended as they come, so that no second copy of the trees is ever held."""
-        nodes, shares = bytearray(), bytearray()
-        n_nodes, n_shares, places, decrease = [np.zeros(1, np.intp)], [np.zeros(1, np.intp)], [], []
+        nodes, shares, n_trees = _Pile(), _Pile(), 0
+        node_starts, share_starts = [np.zeros(1, np.intp)], [np.zeros(1, np.intp)]
+        places, decrease = [], []
         for part in parts:
-            forest = part.forest
-            nodes += forest.nodes.view(np.uint8).data
-            shares += forest.shares.tobytes()
-            n_nodes.append(np.diff(forest.node_starts))
-            n_shares.append(np.diff(forest.share_starts))
+            forest, n_trees = part.forest, n_trees + len(part)
+            nodes.append(forest.nodes, n_trees / size)
+            shares.append(forest.shares, n_trees / size)
+            node_starts.append(forest.node_starts[1:] + node_starts[-1][-1])
+            share_starts.append(forest.share_starts[1:] + share_starts[-1][-1])
             places.append(forest.places)
             decrease.append(part.decrease)
-        share_starts = np.concatenate(n_shares).cumsum()
         whole = Forest(
-            np.frombuffer(nodes, NODE),
-            np.concatenate(n_nodes).cumsum(),
-            np.frombuffer(shares).reshape(share_starts[-1], forest.shares.shape[1]),
-            share_starts,
+            nodes.held().view(NODE),
+            np.concatenate(node_starts),
+            shares.held().reshape(share_starts[-1][-1], forest.shares.shape[1]),
+            np.concatenate(share_starts),
             forest.level_starts,
             np.concatenate(places),
         )
@@ -71,17 +92,18 @@ class Trees:
         return self.decrease
 
     def answer(self, X: np.ndarray, audience: Audience) -> Answers:
-        return Answers(*audience, self.walk(X, audience)[1], self.forest.shares)
+        return Answers(
+            audience.starts, audience.rows, self.walk(X, audience)[1], self.forest.shares
+        )
 
     def walk(self, X: np.ndarray, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
         """The leaf that each asked row reaches, and its answer."""
-        size = len(audience.rows)
-        leaves, values = np.empty(size + 7, np.uint32), np.empty(size)
-        # Walks without gaps are faster, which is worth a look at the cells if they are few.
-        gaps = X.size > 8 * size or bool(np.isnan(X.min()))
-        scratch = np.empty((FEW_COLUMNS + 1, BLOCK))
-        find_leaves(self.forest, Cells.of(X), gaps, *audience, scratch, leaves, values)
-        return leaves[:size], values
+        starts, rows, _ = audience
+        tiling, tiles = self._tiles(X, audience)
+        leaves, values = np.empty(len(rows), np.uint32), np.empty(len(rows))
+        scratch = np.empty((3, TILE), np.intp)
+        find_leaves(self.forest, Cells.of(X), starts, rows, tiling, tiles, scratch, leaves, values)
+        return leaves, values
 
     def node_sums(self, X: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight and target sums of the rows that pass each node of the only tree."""
@@ -90,15 +112,49 @@ class Trees:
         n_classes = self.forest.shares.shape[1]
         return node_sums(self.forest.nodes, leaves, weights[rows], target[rows], n_classes)
 
+    def confirmed_decrease(self, X: np.ndarray, target: np.ndarray, drawn: Drawn) -> np.ndarray:
+        """(trees, columns): the impurity decrease on which in-bag and scoring rows agree."""
+        forest, decrease = self.forest, np.zeros(self.decrease.shape)
+        leaves = self.walk(X, Audience.of_all(len(X), len(self)))[0].reshape(len(self), -1)
+        sums = np.empty((2, np.diff(forest.node_starts).max(), 1 + max(forest.shares.shape[1], 1)))
+        add_confirmed_decrease(
+            forest, leaves, drawn.counts, drawn.scoring.astype(np.int32), target, sums, decrease
+        )
+        return decrease
+
     def answer_swapped(
-        self, X: np.ndarray, rows: np.ndarray, donors: np.ndarray, group_of: np.ndarray
-    ) -> Iterator[Swaps]:
-        forest, cells, done = self.forest, Cells.of(X), 0
-        met_by = np.full(group_of.max() + 1, -1)
-        while done < len(rows):
-            detours = np.empty((4, _DETOURS + len(met_by)), np.uint32)
-            done, n = find_swapped_leaves(
-                forest, cells, rows, donors, group_of, done, met_by, detours
-            )
-            positions, groups, leaves, _ = detours[:, :n]
-            yield Swaps(groups, positions, forest.nodes["value"].take(leaves), forest.shares)
+        self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
+    ) -> tuple[Answers, Iterator[Swaps]]:
+        forest, (starts, rows, _), (leaves, values) = self.forest, audience, self.walk(X, audience)
+        parents = np.empty(len(forest.nodes), np.uint32)
+        find_parents(forest, parents)
+        padded = np.zeros((2, len(rows) + TILE), np.uint32)
+        padded[:, : len(rows)] = rows, donors
+        exchange = Exchange(starts, padded[0], padded[1], leaves, parents, group_of)
+        tiled = X.shape[1] <= 64
+        tiling = Tiling.of(X.shape[1] * tiled, tiled and self._is_plain(X, 8 * len(rows)))
+        tiles = tiling.blank(2 * BLOCK)
+        out = Detours.blank(_DETOURS, group_of.max() + 1, np.diff(forest.node_starts).max())
+
+        def swaps() -> Iterator[Swaps]:
+            done = 0
+            while done < len(rows):
+                done, n = find_detours(forest, Cells.of(X), exchange, tiling, tiles, done, out)
+                yield Swaps(out.groups[:n], out.positions[:n], out.answers[:n], forest.shares)
+
+        return Answers(starts, rows, values, forest.shares), swaps()
+
+    def _tiles(self, X: np.ndarray, audience: Audience) -> tuple[Tiling, np.ndarray]:
+        """Copying a row to a tile costs about a step per column, and saves on each of its steps."""
+        (n_rows, n_columns), plain = X.shape, self._is_plain(X, len(audience.rows))
+        shared = audience.everyone and len(self) > 1
+        n_uses = min(len(self), 16) if shared and not self.forest.places.size else 1
+        tiled = audience.starts[1] >= TILE // 2 and n_columns <= (12 if plain else 40) * n_uses
+        # Shared tiles stay in cache if they are few, but each turn fetches the trees again.
+        turn = min(len(self.forest.nodes) // len(self) + 8 * TILE, 2**19 // n_columns, n_rows)
+        tiling = Tiling.of(n_columns * tiled, plain)
+        return tiling, tiling.blank(turn if tiled and shared else 1)
+
+    def _is_plain(self, X: np.ndarray, n_walks: int) -> bool:
+        """Walks without gaps are faster, which is worth a look at the cells if they are few."""
+        return not self.forest.places.size and X.size <= 8 * n_walks and not np.isnan(X.min())

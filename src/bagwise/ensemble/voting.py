@@ -31,7 +31,7 @@ class Tally:
     ) -> None:
         self._n_classes, self._truth, self._with_variance = n_classes, truth, variance
         self._totals = Totals(
-            sums=np.zeros((n_rows, SUMS + max(n_classes, 1))),
+            sums=np.zeros((n_rows + 2, SUMS + max(n_classes, 1)))[:n_rows],
             vote_order=np.zeros((n_rows if hard else 0, n_classes)),
             scores=np.zeros((len(truth), 3)),
         )

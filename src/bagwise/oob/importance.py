@@ -8,11 +8,11 @@ import pandas as pd
 
 from bagwise.ensemble.bags import SHUFFLE, Bags
 from bagwise.ensemble.core import Ensemble, mean_shares
-from bagwise.ensemble.members import Audience, Members, losses
+from bagwise.ensemble.members import Audience, Members
 from bagwise.ensemble.tree_members import Trees
 from bagwise.errors import BagwiseError
-from bagwise.trees.nodes import RULE_BITS
-from bagwise.trees.prune import add_shared_decrease
+from bagwise.trees.chance import shuffle_each
+from bagwise.trees.losses import add_rises, losses
 
 
 class _Question(NamedTuple):
@@ -60,19 +60,19 @@ def oob_importance(
     question = _Question(matrix, target, committee.bags, groupings, loss == "zero_one", max_rows)
     batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))
-    rises = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
-    table = pd.DataFrame(
-        {
-            "permutation": rises.mean(),
-            "permutation_se": rises.sem(),
-            "impurity": np.nan,
-            "impurity_oob": np.nan,
-        }
-    )
+    by_member = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
+    impurity = np.full((2, rises.shape[1]), np.nan)
     if (decrease := committee.members.impurity_decrease()) is not None:
-        table.loc[: len(labels) - 1, "impurity"] = mean_shares(decrease)
-        table.loc[: len(labels) - 1, "impurity_oob"] = confirmed.sum(axis=0) / (decrease.sum() or 1)
-    return table.set_axis(pd.Index([*labels, *column_groups], name="column", tupleize_cols=False))
+        impurity[:, : len(labels)] = mean_shares(decrease), confirmed.sum(0) / (decrease.sum() or 1)
+    return pd.DataFrame(
+        {
+            "permutation": by_member.mean().to_numpy(),
+            "permutation_se": by_member.sem().to_numpy(),
+            "impurity": impurity[0],
+            "impurity_oob": impurity[1],
+        },
+        pd.Index([*labels, *column_groups], name="column", tupleize_cols=False),
+    )
 
 
 def _groupings(labels: list[Hashable], groups: Mapping[Hashable, Sequence[Hashable]]) -> list:
@@ -90,46 +90,33 @@ def _groupings(labels: list[Hashable], groups: Mapping[Hashable, Sequence[Hashab
 
 
 def _ask_members(question: _Question, job: tuple[Members, np.ndarray]) -> tuple[np.ndarray, ...]:
-    (members, seeds), rises, confirmed = job, [], []
+    """(members, groups) rises in loss, and (members, columns) confirmed impurity decrease."""
+    (members, seeds), X = job, question.X
     drawn = question.bags.draw(seeds)
-    for m, seed in enumerate(seeds[:, SHUFFLE]):
-        member, generator = members[m : m + 1], np.random.default_rng(seed)
-        rows = np.flatnonzero(drawn.scoring[m]).astype(np.uint32)
-        if len(rows) > question.max_rows:
-            rows = np.sort(generator.choice(rows, question.max_rows, replace=False))
-        rises.append(_rise_when_shuffled(question, member, rows, generator.permutation(rows)))
-        confirmed.append(_confirmed_decrease(question, member, drawn.counts[m], drawn.scoring[m]))
-    return np.array(rises), np.array(confirmed)
+    confirmed = np.full((len(seeds), X.shape[1]), np.nan)
+    if isinstance(members, Trees):
+        confirmed = members.confirmed_decrease(X, question.target, drawn)
+    for scoring, seed in zip(drawn.scoring, seeds[:, SHUFFLE], strict=True):
+        if len(X) > question.max_rows and len(rows := np.flatnonzero(scoring)) > question.max_rows:
+            scoring[:] = False
+            scoring[np.random.default_rng(seed).choice(rows, question.max_rows, False)] = True
+    audience = Audience.of_mask(drawn.scoring)
+    donors, sizes = audience.rows.copy(), np.diff(audience.starts)
+    shuffle_each(seeds[:, SHUFFLE].copy(), audience.starts, donors)
+    rises = [_rises(question, members, audience, donors, groups) for groups in question.groupings]
+    return np.hstack(rises) / np.where(sizes > 1, sizes, np.nan)[:, None], confirmed
 
 
-def _rise_when_shuffled(
-    question: _Question, member: Members, rows: np.ndarray, donors: np.ndarray
+def _rises(
+    question: _Question,
+    members: Members,
+    audience: Audience,
+    donors: np.ndarray,
+    group_of: np.ndarray,
 ) -> np.ndarray:
-    truth, rises = question.target[rows], []
-    _, _, values, shares = member.answer(question.X, Audience.of_all(rows))
-    before = losses(values, shares, truth, question.zero_one)
-    for group_of in question.groupings:
-        rise = np.zeros(group_of.max() + 1)
-        for groups, which, values, shares in member.answer_swapped(
-            question.X, rows, donors, group_of
-        ):
-            after = losses(values, shares, truth.take(which), question.zero_one)
-            rise += np.bincount(groups, after - before.take(which), minlength=len(rise))
-        rises.append(rise[1:])
-    return np.concatenate(rises) / (len(rows) if len(rows) > 1 else np.nan)
-
-
-def _confirmed_decrease(
-    question: _Question, member: Members, counts: np.ndarray, scoring: np.ndarray
-) -> np.ndarray:
-    X, target = question.X, question.target
-    if not isinstance(member, Trees):
-        return np.full(X.shape[1], np.nan)
-    nodes = member.forest.nodes
-    decrease = np.zeros(len(nodes))
-    in_bag, unseen = (
-        member.node_sums(X, target, counts * 1.0),
-        member.node_sums(X, target, scoring * 1.0),
-    )
-    add_shared_decrease(nodes, in_bag, unseen, decrease)
-    return np.bincount(nodes["rule"] >> RULE_BITS, decrease, X.shape[1]) / max(unseen[0, 0], 1)
+    answers, swaps = members.answer_swapped(question.X, audience, donors, group_of)
+    truth, rises = question.target.take(audience.rows), np.zeros((len(members), group_of.max() + 1))
+    before = losses(answers.values, answers.shares, truth, question.zero_one)
+    for some in swaps:
+        add_rises(tuple(some), truth, before, question.zero_one, rises.reshape(-1))
+    return rises[:, 1:]

@@ -45,3 +45,13 @@ def draw_counts(
                     units[unit if units[drawn] else drawn] = 1
             first += size
             turn += draws[stratum]
+
+
+@kernel
+def shuffle_each(seeds: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> None:
+    """Shuffle rows[starts[m]:starts[m + 1]] by seeds[m] (Fisher and Yates)."""
+    for member in range(len(seeds)):
+        own = at(rows, starts[member])
+        for i in range(1, starts[member + 1] - starts[member]):
+            other = below(seeds[member], i, i + 1)
+            own[i], own[other] = own[other], own[i]

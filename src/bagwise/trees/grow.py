@@ -4,40 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.columns import Columns, is_category
-from bagwise.trees.cuts import Node, Rows
+from bagwise.trees.columns import Columns, is_category, key_of
+from bagwise.trees.cuts import GAPS_RIGHT, NO_GAPS, ROUNDING
 from bagwise.trees.jit import compact_kernel, inlined
-from bagwise.trees.lanes import (
-    Pointer,
-    at,
+from bagwise.trees.lanes import Pointer, at, eight, store
+from bagwise.trees.levels import place_levels
+from bagwise.trees.nodes import (
+    GAP_GOES_RIGHT,
+    IS_CATEGORY,
+    IS_SPLIT,
+    NODE,
+    RULE_BITS,
+    Cells,
+    Forest,
 )
-from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, IS_SPLIT, NODE, RULE_BITS, Cells
 from bagwise.trees.ranks import Ranked
-from bagwise.trees.rows import (
-    Bag,
-    centre_targets,
-    find_neighbours,
-    partition,
-    rows_with_keys,
-    set_thresholds,
-    sum_classes,
-    sum_of,
-    write_shares,
-)
-from bagwise.trees.split import Split, find_split
-from bagwise.trees.workspace import Workspace, bag_at, lay_out
+from bagwise.trees.refine import refine
+from bagwise.trees.rows import Labels, Node, centre_values, fill_bag, partition, weigh_classes
+from bagwise.trees.split import find_split
+from bagwise.trees.workspace import Workspace, lay_out, members_at, rows_of
 
 
 class Table(NamedTuple):
     """The training data, shared by all trees."""
 
     cells: Cells
-    ranked: Ranked
+    labels: Labels
+    ranked: Ranked  # in the labels' order
     level_starts: np.ndarray
-    target: np.ndarray  # float64: a value, or a class's index
-    n_classes: int  # 0 for regression
-    weights: np.ndarray
-    by_class: np.ndarray  # the rows, sorted by class
+    weights: np.ndarray  # empty if all are 1
 
 
 class Limits(NamedTuple):
@@ -55,27 +50,28 @@ class Batch(NamedTuple):
     counts: np.ndarray
     seeds: np.ndarray
     pools: np.ndarray  # the columns it may use
-    places: np.ndarray
-
-
-class Grown(NamedTuple):
-    nodes: np.ndarray
-    node_starts: np.ndarray
-    shares: np.ndarray
-    share_starts: np.ndarray
-    decrease: np.ndarray  # (trees, columns): impurity removed, per unit of the tree's weight
 
 
 @inlined
-def _fill_bag(table: Table, counts: Pointer, bag: Bag) -> int:
-    by_class, weights, target = at(table.by_class, 0), at(table.weights, 0), at(table.target, 0)
-    size = 0
-    for i in range(len(table.by_class)):
-        row = by_class[i]
-        bag.members[size], bag.targets[size] = row, target[row]
-        bag.weights[size] = counts[row] * weights[row]
-        size += bag.weights[size] > 0
-    return size
+def _set_thresholds(table: Table, nodes: np.ndarray, straddles: Pointer, n_straddles: int) -> None:
+    """Midway between the two rows beside each cut. Done last, so that the reads overlap."""
+    cells, by_class = table.cells, at(table.labels.by_class, 0)
+    for i in range(0, 3 * n_straddles, 3):
+        record, below, above = nodes[np.uintp(straddles[i])], straddles[i + 1], straddles[i + 2]
+        column = at(cells.flat, (record.rule >> RULE_BITS) * cells.column_step)
+        low = column[by_class[below] * cells.row_step] if below >= 0 else -np.inf
+        high = column[by_class[above] * cells.row_step]
+        midway = low / 2 + high / 2
+        record.value = midway if low <= midway < high else low
+
+
+@inlined
+def _write_shares(node: Node, present: Pointer, shares: np.ndarray, row: int) -> None:
+    own = at(shares, row * shares.shape[1])
+    for k in range(shares.shape[1]):
+        own[k] = 0.0
+    for channel in range(node.n_channels):
+        own[present[channel]] = node.totals[channel] / node.weight
 
 
 @inlined
@@ -85,104 +81,118 @@ def _grow_tree(
     columns: Columns,
     size: int,
     work: Workspace,
-    out: Grown,
+    out: Forest,
     tree: int,
+    decrease: Pointer,
+    values: np.ndarray | None,
 ) -> None:
-    n_classes = table.n_classes
-    board, spare, totals, stops, centred = lay_out(work)
+    """`values` are the labels'; as an argument, None removes regression from the compiled code."""
+    labels, weight_of = table.labels, at(work.weight_of, 0)
+    (board, spare, near), classify = lay_out(work), values is None
+    totals, present = at(work.by_channel, 0), at(work.stops, 2 * work.stops.shape[1])
     root, first_share = out.node_starts[tree], out.share_starts[tree]
-    tree_weight = sum_of(bag_at(work, 0, 0).weights, 0, size)
-    min_rows, min_weight = float(limits.min_leaf_rows), limits.min_leaf_share * tree_weight
-    counted = min_rows > 1 or min_weight > 0
-    pending, n_pending, n_nodes, n_mixed = at(work.pending, 0), 1, 1, 0
-    n_straddles = 0
+    counted = limits.min_leaf_rows > 1 or limits.min_leaf_share > 0
+    min_rows, tree_weight = 1.0 * limits.min_leaf_rows * counted, 0.0
+    pending, n_pending, n_nodes, n_mixed, n_straddles = at(work.pending, 0), 1, 1, 0, 0
     pending[0], pending[1], pending[2], pending[3] = 0, 0, size, 0
     while n_pending:
         n_pending -= 1
         entry = at(pending, 4 * n_pending)
         index, start, stop, depth = entry[0], entry[1], entry[2], entry[3]
-        bag, size, record = bag_at(work, depth, start), stop - start, out.nodes[root + index]
-        record.value, record.child, record.rule = bag.targets[0], index, 0
-        if size == 1 or (n_classes and bag.targets[0] == bag.targets[size - 1]):
-            continue
-        rows = Rows(size, bag.weights, centred, stops)
-        if n_classes:
-            n_runs, weight = sum_classes(bag, rows, totals)
-            node = Node(n_runs, 0, n_runs, n_runs + counted, totals, weight, min_rows, min_weight)
+        rows, record = rows_of(work, depth, start, stop), out.nodes[np.uintp(root + index)]
+        record.child, record.rule = index, 0
+        if values is None:
+            record.value = label = at(labels.classes, 0)[rows.members[0]]
+            if rows.members[rows.size - 1] < at(labels.class_stops, 0)[label]:
+                continue
+            n_channels, weight = weigh_classes(labels, weight_of, rows, totals, present)
         else:
-            record.value, pure = centre_targets(bag, rows, totals)
+            record.value = at(values, 0)[rows.members[0]]
+            if rows.size == 1:
+                continue
+            record.value, pure = centre_values(at(values, 0), weight_of, rows, totals)
             if pure:
                 continue
-            node = Node(1, 1, 2, 2 + counted, totals, totals[0], min_rows, min_weight)
-        totals[node.n_sums] = size
+            n_channels, weight = 2, totals[0]
+        tree_weight = tree_weight if index else weight
+        min_weight = limits.min_leaf_share * (1 - ROUNDING) * tree_weight
+        node = Node(n_channels, classify, totals, weight, 1.0 * rows.size, min_rows, min_weight)
+        if index == 0 and out.places.size:
+            place_levels(columns, rows, node, work)
 
-        split, keys = Split(-1.0, 0, 0, 1, False, False), spare.keys
-        if depth < limits.max_depth and size >= limits.min_split_rows:
-            turn = index * columns.n_pool
-            split, keys = find_split(columns, bag.members, stop, turn, rows, node, board, spare)
-        if split.gain < 0 or split.gain < limits.min_decrease * tree_weight:
-            if n_classes:
-                shares = at(out.shares, (first_share + n_mixed) * n_classes)
-                write_shares(bag, rows, node, shares, n_classes)
+        gain, low, high = -1.0, 0, 0
+        if depth < limits.max_depth and rows.size >= limits.min_split_rows:
+            split = find_split(columns, stop, index * columns.n_pool, rows, node, board, spare)
+            if split.gain >= 0:
+                gain, low, high = refine(split, columns, rows, node, board, spare, near)
+        if gain < limits.min_decrease * tree_weight:
+            if classify:
+                _write_shares(node, present, out.shares, first_share + n_mixed)
                 n_mixed += 1
                 record.value = -n_mixed
             continue
 
         column = split.column
-        below, above = find_neighbours(keys, size, split)
-        n_left = partition(keys, size, split.cut, bag, bag_at(work, depth + 1, start))
+        n_left = partition(rows, spare.codes, split.above, members_at(work, depth + 1, start))
         # Gaps that this node never saw will follow the majority.
-        gaps_right = split.gaps_right if split.gaps else 2 * n_left < size
+        gaps_right = 2 * n_left < rows.size if split.gaps == NO_GAPS else split.gaps == GAPS_RIGHT
         record.child = n_nodes
         record.rule = column << RULE_BITS | IS_SPLIT | GAP_GOES_RIGHT * gaps_right
         if is_category(columns, column):
             record.rule |= IS_CATEGORY
-            record.value = (below + above) / 2
+            record.value = (key_of(columns, column, low) + key_of(columns, column, high)) / 2
         else:
             straddle = at(work.straddles, 3 * n_straddles)
-            straddle[0], n_straddles = index, n_straddles + 1
-            straddle[1], straddle[2] = rows_with_keys(bag, keys, size, below, above)
-        out.decrease[tree, column] += split.gain / tree_weight
+            straddle[0], straddle[1], straddle[2], n_straddles = index, low, high, n_straddles + 1
+        decrease[column] += gain / tree_weight
         entry[0], entry[1], entry[2], entry[3] = n_nodes + 1, start + n_left, stop, depth + 1
         entry[4], entry[5], entry[6], entry[7] = n_nodes, start, start + n_left, depth + 1
         n_pending, n_nodes = n_pending + 2, n_nodes + 2
-    set_thresholds(table.cells, out.nodes[root:], at(work.straddles, 0), n_straddles)
+    _set_thresholds(table, out.nodes[root:], at(work.straddles, 0), n_straddles)
     out.node_starts[tree + 1], out.share_starts[tree + 1] = root + n_nodes, first_share + n_mixed
 
 
 @compact_kernel
-def _grow_batch(table: Table, limits: Limits, batch: Batch, work: Workspace, out: Grown) -> None:
-    n_columns, n_rows = table.ranked.ranks.shape
-    n_pool = batch.pools.shape[1]
+def _grow_batch(
+    table: Table, limits: Limits, batch: Batch, work: Workspace, out: Forest, decrease: np.ndarray
+) -> None:
+    n_columns, n_rows = table.ranked.bins.shape
+    n_pool, weight_of = batch.pools.shape[1], at(work.weight_of, 0)
     for tree in range(len(batch.seeds)):
         for column in range(n_columns):
-            work.constant_until[column] = 0
+            work.barren_until[column] = 0
         columns = Columns(
             ranks=at(table.ranked.ranks, 0),
             bins=at(table.ranked.bins, 0),
-            bin_widths=at(table.ranked.bin_widths, 0),
             n_rows=n_rows,
+            n_columns=n_columns,
             n_ranks=at(table.ranked.n_ranks, 0),
             level_starts=at(table.level_starts, 0),
-            places=at(batch.places, tree * batch.places.shape[1]),
+            places=at(out.places, tree * out.places.shape[1]),
             pool=at(batch.pools, tree * n_pool),
             n_pool=n_pool,
             n_tries=limits.n_tries,
-            constant_until=at(work.constant_until, 0),
+            barren_until=at(work.barren_until, 0),
             seed=batch.seeds[tree],
         )
-        size = _fill_bag(table, at(batch.counts, tree * n_rows), bag_at(work, 0, 0))
-        _grow_tree(table, limits, columns, size, work, out, tree)
+        counts = at(batch.counts, tree * n_rows)
+        size = fill_bag(table.labels, counts, table.weights, weight_of, members_at(work, 0, 0))
+        for half in range(2):  # reads that pass the last node's end must find valid rows
+            store(members_at(work, half, size), 0, eight(np.int32(0)))
+        own_decrease = at(decrease, tree * n_columns)
+        _grow_tree(table, limits, columns, size, work, out, tree, own_decrease, table.labels.values)
 
 
-def grow(table: Table, limits: Limits, batch: Batch, work: Workspace) -> Grown:
-    """Grow a tree per row of the batch. Every bag must hold a row of positive weight."""
+def grow(table: Table, limits: Limits, batch: Batch, work: Workspace) -> tuple[Forest, np.ndarray]:
+    """Grow a tree per row of the batch. Every bag must hold a row of positive weight.
+
+    Also returns (trees, columns): the impurity removed, per unit of the tree's weight.
+    """
     n_trees = len(batch.seeds)
     node_starts, share_starts = np.zeros((2, n_trees + 1), np.intp)
-    decrease = np.zeros((n_trees, len(table.ranked.ranks)))
-    out = Grown(work.nodes, node_starts, work.shares, share_starts, decrease)
-    _grow_batch(table, limits, batch, work, out)
-    return out._replace(
-        nodes=work.nodes[: node_starts[-1]].view(np.uint8).copy().view(NODE),
-        shares=work.shares[: share_starts[-1]].copy(),
-    )
+    places = np.ones((n_trees, table.level_starts[-1]), np.int32)
+    decrease = np.zeros((n_trees, len(table.ranked.bins)))
+    out = Forest(work.nodes, node_starts, work.shares, share_starts, table.level_starts, places)
+    _grow_batch(table, limits, batch, work, out, decrease)
+    nodes = work.nodes[: node_starts[-1]].view(np.uint8).copy().view(NODE)
+    return out._replace(nodes=nodes, shares=work.shares[: share_starts[-1]].copy()), decrease

@@ -33,6 +33,8 @@ class _CompactLowering(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
         self.function.attributes.add("optsize")
+        if "alwaysinline" not in self.function.attributes:
+            self.function.attributes.add("noinline")
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -50,10 +52,17 @@ class _Compact(compiler.CompilerBase):
         return [pipeline]
 
 
+_STEP = {"no_cpython_wrapper": True, "pipeline_class": _Compact}
+
+
 def inlined(function: Function) -> Function:
     """Compile a step of a kernel. Only compiled code can call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compact}
-    return _njit(**options, **_OPTIONS)(function)
+    return _njit(forceinline=True, **_STEP, **_OPTIONS)(function)
+
+
+def apart(function: Function) -> Function:
+    """A step that stays a function of its own, so that its loop has every register to itself."""
+    return _njit(forceinline=False, **_STEP, **_OPTIONS)(function)
 
 
 def kernel(function: Function, **options: Any) -> Function:

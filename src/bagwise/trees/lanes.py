@@ -1,7 +1,8 @@
-"""Eight numbers at a time, and bare pointers: the two tools the kernels add to Numba.
+"""Several numbers at a time, and bare pointers: the two tools the kernels add to Numba.
 
 `Lanes` is LLVM's generic vector, so it becomes AVX-512, AVX2, SSE or NEON as the processor allows,
-with the same results. The usual operators work lane by lane, and a scalar stands for eight copies.
+with the same results. The usual operators work lane by lane, and a scalar stands for its copies.
+Eight lanes hold eight rows; four hold one row or bin in four columns.
 """
 
 import operator
@@ -14,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from bagwise.trees.jit import inlined
+
 WIDTH = 8
 Pointer = Any  # indexed like an array, without the check for negative indices
 Vector = Any
@@ -22,16 +25,16 @@ _intrinsic: Callable[[Any], Any] = intrinsic
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Lanes({dtype})")
+    def __init__(self, dtype: types.Type, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _primitive(result: Callable[..., types.Type]) -> Callable[[Callable[..., Any]], Any]:
@@ -51,16 +54,16 @@ def _primitive(result: Callable[..., types.Type]) -> Callable[[Callable[..., Any
     return define
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), WIDTH)(order))
+def _shuffle(builder: Any, lanes: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: types.Type, dtype: types.Type) -> Any:
+def _spread(context: Any, builder: Any, value: Any, kind: types.Type, like: Lanes) -> Any:
     if isinstance(kind, Lanes):
         return value
-    blank = context.get_value_type(Lanes(dtype))(ir.Undefined)
-    one = builder.insert_element(blank, context.cast(builder, value, kind, dtype), _lane(0))
-    return _shuffle(builder, one, blank, [0] * WIDTH)
+    blank = context.get_value_type(like)(ir.Undefined)
+    one = builder.insert_element(blank, context.cast(builder, value, kind, like.dtype), _lane(0))
+    return _shuffle(builder, one, [0] * like.width)
 
 
 def _lane(index: int) -> ir.Constant:
@@ -68,7 +71,7 @@ def _lane(index: int) -> ir.Constant:
 
 
 def _is_float(vector: Any) -> bool:
-    return isinstance(vector.type.element, ir.DoubleType)
+    return isinstance(vector.type.element, ir.DoubleType | ir.FloatType)
 
 
 def _compare(symbol: str) -> Callable[..., Any]:
@@ -89,12 +92,12 @@ def _pick(symbol: str) -> Callable[..., Any]:
 def _lane_by_lane(functions: list[Any], emit: Callable[..., Any], mask: bool = False) -> None:
     def result(a: types.Type, b: types.Type) -> types.Type | None:
         if isinstance(a, Lanes):
-            return Lanes(types.boolean) if mask else a
+            return Lanes(types.boolean, a.width) if mask else a
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, second = signature.args
-        return emit(builder, values[0], _spread(context, builder, values[1], second, first.dtype))
+        return emit(builder, values[0], _spread(context, builder, values[1], second, first))
 
     for function in functions:
         type_callable(function)(lambda context: result)
@@ -115,7 +118,6 @@ _lane_by_lane([operator.add, operator.iadd], _arithmetic("add"))
 _lane_by_lane([operator.sub], _arithmetic("sub"))
 _lane_by_lane([operator.mul], _arithmetic("mul"))
 _lane_by_lane([operator.truediv], _arithmetic("div"))
-_lane_by_lane([operator.rshift], _arithmetic("ashr"))
 _lane_by_lane([operator.and_], _arithmetic("and_"))
 _lane_by_lane([operator.eq], _compare("=="), mask=True)
 _lane_by_lane([operator.lt], _compare("<"), mask=True)
@@ -124,10 +126,48 @@ _lane_by_lane([operator.gt], _compare(">"), mask=True)
 _lane_by_lane([operator.ge], _compare(">="), mask=True)
 
 
-@_primitive(lambda value: Lanes(types.unliteral(value)))
-def copies(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    """Eight copies of a scalar."""
-    return _spread(context, builder, value, signature.args[0], signature.return_type.dtype)
+def _copier(width: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+        return _spread(context, builder, value, signature.args[0], signature.return_type)
+
+    return _primitive(lambda value: Lanes(types.unliteral(value), width))(emit)
+
+
+def _loader(width: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, pointer: Any, index: Any) -> Any:
+        return builder.load(_address(builder, pointer, index, width), align=4)
+
+    return _primitive(lambda pointer, index: Lanes(pointer.dtype, width))(emit)
+
+
+def _converter(dtype: types.Type, instruction: str) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+        if signature.args[0] == signature.return_type:
+            return lanes
+        return getattr(builder, instruction)(lanes, context.get_value_type(signature.return_type))
+
+    return _primitive(lambda lanes: Lanes(dtype, lanes.width))(emit)
+
+
+def _shuffler(*order: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+        return _shuffle(builder, lanes, list(order))
+
+    return _primitive(lambda lanes: Lanes(lanes.dtype, len(order)))(emit)
+
+
+def _address(builder: Any, pointer: Any, index: Any, width: int) -> Any:
+    vector = ir.VectorType(pointer.type.pointee, width)
+    return builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer())
+
+
+eight, four = _copier(WIDTH), _copier(4)  # copies of a scalar
+load, load_four = _loader(WIDTH), _loader(4)  # buffers are padded, so loads may pass their end
+floats = _converter(types.float64, "sitofp")
+singles, whole = _converter(types.float32, "sitofp"), _converter(types.int32, "fptosi")
+twice, halves_swapped = _shuffler(0, 1, 2, 3, 0, 1, 2, 3), _shuffler(4, 5, 6, 7, 0, 1, 2, 3)
+PAIR_STARTS = (0, 4, 2, 6)  # four pairs in eight lanes, placed so that one instruction parts them
+firsts, seconds = _shuffler(*PAIR_STARTS), _shuffler(*(start + 1 for start in PAIR_STARTS))
 
 
 @_primitive(lambda: Lanes(types.int32))
@@ -136,92 +176,87 @@ def lane_numbers(context: Any, builder: Any, signature: Any) -> Any:
     return context.get_value_type(signature.return_type)(list(range(WIDTH)))
 
 
-@_primitive(lambda integers: Lanes(types.float64))
-def floats(context: Any, builder: Any, signature: Any, integers: Any) -> Any:
-    return builder.sitofp(integers, context.get_value_type(signature.return_type))
-
-
 @_primitive(lambda mask, chosen, other: chosen)
 def where(context: Any, builder: Any, signature: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    other = _spread(context, builder, other, signature.args[2], signature.return_type.dtype)
+    other = _spread(context, builder, other, signature.args[2], signature.return_type)
     return builder.select(mask, chosen, other)
 
 
-def _address(builder: Any, pointer: Any, index: Any) -> Any:
-    vector = ir.VectorType(pointer.type.pointee, WIDTH)
-    return builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer())
+@_primitive(lambda mask: types.intp)
+def count(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
+    bits = builder.bitcast(mask, ir.IntType(mask.type.count))
+    return builder.ctpop(builder.zext(bits, context.get_value_type(types.intp)))
 
 
-@_primitive(lambda pointer, index: Lanes(pointer.dtype))
-def load(context: Any, builder: Any, signature: Any, pointer: Any, index: Any) -> Any:
-    """pointer[index : index + 8]. Buffers are padded so that this may run past their end."""
-    return builder.load(_address(builder, pointer, index), align=4)
+@_primitive(lambda table, indices, step: Lanes(table.dtype))
+def fetch(context: Any, builder: Any, signature: Any, table: Any, indices: Any, step: Any) -> Any:
+    """table[indices[:8] * step]."""
+    lanes = context.get_value_type(signature.return_type)(ir.Undefined)
+    for lane in map(_lane, range(WIDTH)):
+        # Atomic only so that LLVM does not pick the index out of a vector, which is slower.
+        index = builder.load_atomic(builder.gep(indices, [lane]), "unordered", 4)
+        index = builder.mul(builder.zext(index, step.type), step)
+        lanes = builder.insert_element(lanes, builder.load(builder.gep(table, [index])), lane)
+    return lanes
+
+
+@_primitive(lambda pointer: types.CPointer(types.int32))
+def as_words(context: Any, builder: Any, signature: Any, pointer: Any) -> Any:
+    """The same memory, as int32."""
+    return builder.bitcast(pointer, context.get_value_type(signature.return_type))
 
 
 @_primitive(lambda pointer, index, lanes: types.none)
 def store(context: Any, builder: Any, signature: Any, pointer: Any, index: Any, lanes: Any) -> Any:
-    builder.store(lanes, _address(builder, pointer, index), align=4)
+    builder.store(lanes, _address(builder, pointer, index, lanes.type.count), align=4)
     return context.get_dummy_value()
 
 
 @_primitive(lambda pointer, first, second: types.none)
 def add_pair(context: Any, builder: Any, signature: Any, pointer: Any, a: Any, b: Any) -> Any:
     """pointer[0] += a and pointer[1] += b, for the price of one."""
+    dtype = signature.args[0].dtype
+    a, b = (
+        context.cast(builder, *given, dtype)
+        for given in zip((a, b), signature.args[1:], strict=True)
+    )
     pair = ir.VectorType(a.type, 2)(ir.Undefined)
     pair = builder.insert_element(builder.insert_element(pair, a, _lane(0)), b, _lane(1))
     address = builder.bitcast(pointer, pair.type.as_pointer())
-    builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+    builder.store(
+        _arithmetic("add")(builder, builder.load(address, align=8), pair), address, align=8
+    )
     return context.get_dummy_value()
-
-
-@_primitive(lambda first, second: types.UniTuple(first, 2))
-def unzip(context: Any, builder: Any, signature: Any, first: Any, second: Any) -> Any:
-    """The even and the odd lanes of sixteen."""
-    halves = [_shuffle(builder, first, second, list(range(odd, 2 * WIDTH, 2))) for odd in (0, 1)]
-    return context.make_tuple(builder, signature.return_type, halves)
-
-
-def _append_words(builder: Any, address: Any, words: Any, bits: Any, per_item: int) -> None:
-    """Store the items of eight 32-bit words whose bit is set, packed to the front."""
-    n_items, byte, word = WIDTH // per_item, ir.IntType(8), ir.IntType(32)
-    orders = bytearray()
-    for mask in range(2**n_items):
-        chosen = [lane for lane in range(WIDTH) if mask >> lane // per_item & 1]
-        orders += bytes(chosen).ljust(WIDTH, b"\0")
-    name, constant = f"bagwise.orders{per_item}", cgutils.make_bytearray(orders)
-    table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, constant)
-    rows = builder.bitcast(table, ir.VectorType(byte, WIDTH).as_pointer())
-    order = builder.load(builder.gep(rows, [bits]), align=1)
-    order, packed = builder.zext(order, ir.VectorType(word, WIDTH)), words.type(ir.Undefined)
-    for lane in map(_lane, range(WIDTH)):  # LLVM turns this into one permutation
-        item = builder.extract_element(words, builder.extract_element(order, lane))
-        packed = builder.insert_element(packed, item, lane)
-    builder.store(packed, builder.bitcast(address, words.type.as_pointer()), align=4)
 
 
 @_primitive(lambda pointer, size, lanes, mask: types.intp)
 def append(
     context: Any, builder: Any, signature: Any, pointer: Any, size: Any, lanes: Any, mask: Any
 ) -> Any:
-    """Store the chosen lanes from pointer[size] on, and return the new size.
+    """Store the chosen of eight int32 lanes from pointer[size] on, and return the new size.
 
     Up to eight elements past the new size are overwritten with junk.
     """
     bits = builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), size.type)
-    n_parts, word = 2 if _is_float(lanes) else 1, ir.IntType(32)
-    words, n_items = builder.bitcast(lanes, ir.VectorType(word, WIDTH * n_parts)), WIDTH // n_parts
-    for part in range(n_parts):
-        own = builder.and_(builder.lshr(bits, bits.type(part * n_items)), bits.type(2**n_items - 1))
-        eight = _shuffle(builder, words, words, [part * WIDTH + lane for lane in range(WIDTH)])
-        _append_words(builder, builder.gep(pointer, [size]), eight, own, n_parts)
-        size = builder.add(size, builder.ctpop(own))
-    return size
+    orders = bytearray()
+    for pattern in range(2**WIDTH):
+        orders += bytes(lane for lane in range(WIDTH) if pattern >> lane & 1).ljust(WIDTH, b"\0")
+    name, constant = "bagwise.orders", cgutils.make_bytearray(orders)
+    table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, constant)
+    rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
+    order = builder.zext(builder.load(builder.gep(rows, [bits]), align=1), lanes.type)
+    packed = lanes.type(ir.Undefined)
+    for lane in map(_lane, range(WIDTH)):  # LLVM turns this into one permutation
+        item = builder.extract_element(lanes, builder.extract_element(order, lane))
+        packed = builder.insert_element(packed, item, lane)
+    builder.store(packed, _address(builder, pointer, size, WIDTH), align=4)
+    return builder.add(size, builder.ctpop(bits))
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
         for step in (4, 2, 1):
-            partners = _shuffle(builder, lanes, lanes, [lane ^ step for lane in range(WIDTH)])
+            partners = _shuffle(builder, lanes, [lane ^ step for lane in range(WIDTH)])
             lanes = combine(builder, lanes, partners)
         return builder.extract_element(lanes, _lane(0))
 
@@ -229,24 +264,6 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 
 total, least, most = _reduction(_arithmetic("add")), _reduction(_pick("<")), _reduction(_pick(">"))
-
-
-@_primitive(lambda lanes: lanes)
-def running_sum(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
-    zero = WIDTH  # the first lane of the second vector
-    for order in (
-        [zero, 0, zero, 2, zero, 4, zero, 6],
-        [zero, zero, 1, 1, zero, zero, 5, 5],
-        [zero, zero, zero, zero, 3, 3, 3, 3],
-    ):
-        lanes = builder.fadd(lanes, _shuffle(builder, lanes, lanes.type(None), order))
-    return lanes
-
-
-@_primitive(lambda lanes: lanes)
-def last(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
-    """Eight copies of the last lane."""
-    return _shuffle(builder, lanes, lanes, [WIDTH - 1] * WIDTH)
 
 
 @_intrinsic
@@ -273,3 +290,9 @@ def either(typing: Any, condition: types.Type, chosen: types.Type, other: types.
 
     kind = typing.unify_types(types.unliteral(chosen), types.unliteral(other))
     return kind(types.boolean, kind, kind), emit
+
+
+@inlined
+def before(stop: int, start: int) -> Vector:
+    """Which of the eight positions from `start` on lie before `stop`."""
+    return lane_numbers() < stop - start

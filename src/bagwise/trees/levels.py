@@ -7,137 +7,155 @@ first principal component of the levels' class shares (Coppersmith, Hong and Hos
 
 import numpy as np
 
+from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.chance import below
-from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import Pointer, add_pair, at
+from bagwise.trees.columns import Columns, Group, is_category, side_by_side
+from bagwise.trees.histograms import Histogram, Source, column_of, fill
+from bagwise.trees.jit import inlined
+from bagwise.trees.lanes import (
+    WIDTH,
+    Pointer,
+    at,
+    before,
+    eight,
+    either,
+    floats,
+    load,
+    total,
+    where,
+)
+from bagwise.trees.rows import Node, Rows
+from bagwise.trees.workspace import Workspace
 
 # Sorted by mean, many levels of pure noise would look like the best column in the table. Past this
 # many levels, a column whose means differ no more than chance explains gets a random order.
 _FEW_LEVELS = 16
 _POWER_STEPS = 8
-
-
-def place_levels(
-    codes: np.ndarray,
-    level_starts: np.ndarray,
-    target: np.ndarray,
-    n_classes: int,
-    counts: np.ndarray,
-    weights: np.ndarray,
-    seeds: np.ndarray,
-) -> np.ndarray:
-    """(trees, levels) places from 1. `codes` is (rows, category columns), numbered through."""
-    scores = np.empty((len(seeds), level_starts[-1]))
-    if not scores.size:
-        return scores.astype(np.int32)
-    starts = np.unique(level_starts)
-    rows = np.empty(len(codes) + 1, np.uint32)
-    scratch = np.empty((starts[-1] + 2, max(n_classes, 1) + 2))
-    _score_levels(codes, starts, target, n_classes, counts, weights, seeds, rows, scratch, scores)
-    order = np.argsort(scores)
-    ordered = np.take_along_axis(scores, order, axis=1)
-    # Levels outside the bag share the gap level's score, and so its place.
-    steps = np.cumsum(np.diff(ordered, prepend=ordered[:, :1]) != 0, axis=1)
-    places = np.empty(scores.shape, np.int32)
-    first_steps = np.repeat(steps[:, starts[:-1]], np.diff(starts), axis=1)
-    np.put_along_axis(places, order, steps - first_steps + 1, axis=1)
-    return places
-
-
-@kernel
-def _score_levels(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    target: np.ndarray,
-    n_classes: int,
-    counts: np.ndarray,
-    weights: np.ndarray,
-    seeds: np.ndarray,
-    rows: np.ndarray,
-    scratch: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """A score is the column's number, plus or minus under a half, so that one sort orders all."""
-    width = scratch.shape[1]
-    n_sums = width - 2  # a level's row: its target sums, its weight, and a slot to work in
-    axis, mean, table = at(scratch, 0), at(scratch, width), at(scratch, 2 * width)
-    for tree in range(len(seeds)):
-        for i in range(scratch.size):
-            axis[i] = 0.0
-        noise = _sum_by_level(codes, target, n_classes, counts[tree], weights, rows, table, mean)
-        for column in range(len(starts) - 1):
-            first, n_levels = starts[column], starts[column + 1] - starts[column]
-            levels, score = at(table, first * width), at(scores, tree * scores.shape[1] + first)
-            informative = _centre_levels(levels, n_levels, n_sums, mean, noise)
-            _find_axis(levels, n_levels, n_sums, axis)
-            reach = 1e-300
-            for index in range(n_levels):
-                level = at(levels, index * width)
-                seen = informative and level[n_sums] > 0
-                score[index] = _dot(level, axis, n_sums) / level[n_sums] if seen else 0.0
-                reach = abs(score[index]) if abs(score[index]) > reach else reach
-            for index in range(n_levels):
-                if index and levels[index * width + n_sums] == 0:
-                    score[index] = score[0]  # not in the bag: it goes where gaps go
-                else:  # luck breaks ties
-                    luck = below(~seeds[tree], first + index, 2**25) / 2**25
-                    score[index] = column + score[index] / reach / 3 + luck / 1e8
+_LUCK_BITS, _INDEX_BITS = 11, 26  # under a score of 26 bits, in one sortable integer
 
 
 @inlined
-def _sum_by_level(
-    codes: np.ndarray,
-    target: np.ndarray,
-    n_classes: int,
-    counts: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
+def place_levels(columns: Columns, rows: Rows, root: Node, work: Workspace) -> None:
+    """Fill in columns.places, from 1."""
+    n_sums = root.n_channels if root.classify else 1
+    node = Node(root.n_channels, root.classify, root.totals, root.weight, root.n_rows, 0.0, 0.0)
+    chosen, noise, column = at(work.groups, 0), _noise(rows, node, n_sums), 0
+    axis, table = at(work.level_sums, 0), at(work.level_sums, n_sums + 2)
+    while column < columns.n_columns:
+        size = n_bins = 0
+        while size < AT_ONCE and column < columns.n_columns:
+            if is_category(columns, column):
+                chosen[size], size = column, size + 1
+                n_bins = columns.n_ranks[column] if columns.n_ranks[column] > n_bins else n_bins
+            column += 1
+        histogram = Histogram(at(work.sums, 0), n_bins)
+        codes = side_by_side(columns.ranks, 1, Group(size, chosen))
+        if size:
+            fill(histogram, Source(codes, size, columns.n_columns, rows.members), rows, node)
+        for slot in range(size):
+            first, n_levels = columns.level_starts[chosen[slot]], columns.n_ranks[chosen[slot]]
+            informative = _centre_levels(histogram, slot, n_levels, node, n_sums, noise, table)
+            _find_axis(table, n_levels, n_sums, axis)
+            _score_levels(table, n_levels, n_sums, axis, informative)
+            _place_by_score(table, n_levels, n_sums, columns, first, work.level_order)
+
+
+@inlined
+def _noise(rows: Rows, node: Node, n_sums: int) -> float:
+    """The variance of a level's sums by chance, per unit of weight."""
+    weight_squares, squares = eight(0.0), eight(0.0)
+    for i in range(0, rows.size, WIDTH):
+        weights, centred = floats(load(rows.weights, i)), floats(load(rows.centred, i))
+        weight_squares += where(before(rows.size, i), weights * weights, 0.0)
+        if not node.classify:
+            squares += where(before(rows.size, i), centred * centred / weights, 0.0)
+    variance = total(squares) / node.weight
+    if node.classify:
+        variance = 1 - _dot(node.totals, node.totals, n_sums) / node.weight / node.weight
+    return variance * total(weight_squares) / node.weight
+
+
+@inlined
+def _centre_levels(
+    histogram: Histogram,
+    slot: int,
+    n_levels: int,
+    node: Node,
+    n_sums: int,
+    noise: float,
     table: Pointer,
-    mean: Pointer,
-) -> float:
-    """Fill in each level's sums and the bag's mean; return a sum's variance per unit of weight."""
-    n_columns = codes.shape[1]
-    n_sums = n_classes if n_classes else 1
-    total, total_squared, squares = 0.0, 0.0, 0.0
-    in_bag, size = at(rows, 0), 0
-    for row in range(len(codes)):
-        in_bag[size] = row
-        size += counts[row] * weights[row] > 0
-    origin = 0.0 if n_classes else target[in_bag[0]]
-    for i in range(size):
-        row = in_bag[i]
-        weight, code = counts[row] * weights[row], at(codes, row * n_columns)
-        total, total_squared = total + weight, total_squared + weight * weight
-        if n_classes:
-            sums = at(table, int(target[row]))
-            mean[int(target[row])] += weight
-            for j in range(n_columns):
-                sums[code[j] * (n_sums + 2)] += weight
-        else:
-            step = target[row] - origin
-            mean[0], squares = mean[0] + weight * step, squares + weight * step * step
-            for j in range(n_columns):
-                add_pair(at(table, code[j] * 3), weight * step, weight)
-    for k in range(n_sums):
-        mean[k] /= total
-    variance = (1.0 if n_classes else squares / total) - _dot(mean, mean, n_sums)
-    return variance * total_squared / total
+) -> bool:
+    """Give each level a row: its centred sums, its weight, and a slot for its score.
 
-
-@inlined
-def _centre_levels(table: Pointer, n_levels: int, n_sums: int, mean: Pointer, noise: float) -> bool:
-    """Centre each level's sums, and say whether their order is worth following."""
+    Returns whether the levels' order is worth following.
+    """
     chi_squared, n_seen = 0.0, 0
     for index in range(n_levels):
-        level = at(table, index * (n_sums + 2))
-        for k in range(n_sums if n_sums > 1 else 0):  # class sums add up to the weight
-            level[n_sums] += level[k]
-        for k in range(n_sums):
-            level[k] -= level[n_sums] * mean[k]
-        if level[n_sums] > 0:
-            chi_squared += _dot(level, level, n_sums) / level[n_sums] / noise
+        level, weight = at(table, index * (n_sums + 2)), 0.0
+        for channel in range(node.n_channels):
+            sums, step = column_of(histogram, node, channel, slot)
+            level[channel if node.classify else 0] = sums[index * step]
+            weight += sums[index * step] if node.classify or not channel else 0
+        for k in range(n_sums if node.classify else 0):
+            level[k] -= weight * node.totals[k] / node.weight
+        level[n_sums], level[n_sums + 1] = weight, 0.0
+        if weight > 0:
+            chi_squared += _dot(level, level, n_sums) / weight
             n_seen += 1
-    return n_seen <= _FEW_LEVELS or chi_squared > n_seen + 3 * np.sqrt(2.0 * n_seen)
+    return n_seen <= _FEW_LEVELS or chi_squared > noise * (n_seen + 3 * np.sqrt(2.0 * n_seen))
+
+
+@inlined
+def _score_levels(
+    table: Pointer, n_levels: int, n_sums: int, axis: Pointer, informative: bool
+) -> None:
+    """Scores lie in [-1, 1]."""
+    reach = 1e-300
+    for index in range(n_levels):
+        level = at(table, index * (n_sums + 2))
+        seen = informative and level[n_sums] > 0
+        level[n_sums + 1] = score = _dot(level, axis, n_sums) / level[n_sums] if seen else 0.0
+        reach = abs(score) if abs(score) > reach else reach
+    for index in range(n_levels):
+        table[index * (n_sums + 2) + n_sums + 1] /= reach
+
+
+@inlined
+def _place_by_score(
+    table: Pointer, n_levels: int, n_sums: int, columns: Columns, first: int, order: np.ndarray
+) -> None:
+    """Luck breaks ties. Levels outside the bag go where gaps (code 0) go."""
+    items, spare, size = at(order, 0), at(order, order.shape[1]), 0
+    for index in range(n_levels):
+        level = at(table, index * (n_sums + 2))
+        score = int((level[n_sums + 1] + 1) * 2**24) if abs(level[n_sums + 1]) <= 1 else 2**24
+        luck = below(~columns.seed, first + index, 2**_LUCK_BITS)
+        items[size] = (score << _LUCK_BITS | luck) << _INDEX_BITS | index
+        size += (level[n_sums] > 0) | (index == 0)
+    items = _sorted(items, spare, size)
+    places = at(columns.places, first)
+    for index in range(n_levels):
+        places[index] = 0
+    for place in range(size):
+        places[items[place] & (2**_INDEX_BITS - 1)] = place + 1
+    for index in range(n_levels):
+        places[index] = places[index] if places[index] else places[0]
+
+
+@inlined
+def _sorted(items: Pointer, spare: Pointer, size: int) -> Pointer:
+    """A merge sort without jumps; the result is in one of the two buffers."""
+    run = 1
+    while run < size:
+        for start in range(0, size, 2 * run):
+            middle = start + run if start + run < size else size
+            a, b, stop = start, middle, middle + run if middle + run < size else size
+            for i in range(start, stop):
+                from_first = (b >= stop) | ((a < middle) & (items[a] < items[b]))
+                spare[i] = either(from_first, items[a], items[b])
+                a, b = a + from_first, b + (not from_first)
+        items, spare, run = spare, items, 2 * run
+    return items
 
 
 @inlined

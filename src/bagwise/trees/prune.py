@@ -1,65 +1,10 @@
-"""Sum rows into every node of a tree, and cut branches back."""
+"""Cut branches back."""
 
 import heapq
 
 import numpy as np
 
 from bagwise.trees.jit import kernel
-from bagwise.trees.lanes import at
-
-
-def node_sums(
-    nodes: np.ndarray, leaves: np.ndarray, weights: np.ndarray, target: np.ndarray, n_classes: int
-) -> np.ndarray:
-    """(nodes, 1 + outputs): the weight of the rows that pass each node, then their target sums."""
-    sums = np.zeros((len(nodes), 1 + max(n_classes, 1)))
-    _sum_upward(nodes, leaves, weights, target, n_classes, sums)
-    return sums
-
-
-@kernel
-def _sum_upward(
-    nodes: np.ndarray,
-    leaves: np.ndarray,
-    weights: np.ndarray,
-    target: np.ndarray,
-    n_classes: int,
-    sums: np.ndarray,
-) -> None:
-    width = sums.shape[1]
-    for i in range(len(leaves)):
-        leaf = at(sums, leaves[i] * width)
-        leaf[0] += weights[i]
-        if n_classes:
-            leaf[1 + int(target[i])] += weights[i]
-        else:
-            leaf[1] += weights[i] * target[i]
-    for node in range(len(nodes) - 1, -1, -1):
-        if nodes[node].rule:
-            parent, children = at(sums, node * width), at(sums, nodes[node].child * width)
-            for k in range(width):
-                parent[k] = children[k] + children[width + k]
-
-
-@kernel
-def add_shared_decrease(
-    nodes: np.ndarray, first: np.ndarray, second: np.ndarray, decrease: np.ndarray
-) -> None:
-    """Each split's impurity decrease as two samples' `node_sums` agree on it.
-
-    It is W_left W_right / W in the second sample, times the product of the two samples' gaps
-    between the children's means. One sample twice gives the usual decrease; with two independent
-    samples a split on noise scores zero on average.
-    """
-    width = first.shape[1]
-    for node in range(len(nodes)):
-        a, b = at(first, nodes[node].child * width), at(second, nodes[node].child * width)
-        if nodes[node].rule and a[0] * a[width] * b[0] * b[width] > 0:
-            agreement = 0.0
-            for k in range(1, width):
-                gap = a[k] / a[0] - a[width + k] / a[width]
-                agreement += gap * (b[k] / b[0] - b[width + k] / b[width])
-            decrease[node] += agreement * b[0] * b[width] / (b[0] + b[width])
 
 
 @kernel

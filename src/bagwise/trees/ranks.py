@@ -4,39 +4,46 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bagwise.trees.bins import divide_span
 from bagwise.trees.chance import STRIDE, scramble
 from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import Pointer, at, either
+from bagwise.trees.lanes import WIDTH, Pointer, at, eight, either, load, store
 from bagwise.trees.nodes import Cells
 
 TOP_BIN = 255
+_BLOCK = 256  # rows copied at a time from one layout to the other
 _TABLE_SIZE = 4096  # whole numbers within this span are ranked by look-up, not by sorting
 
 
 class Ranked(NamedTuple):
-    ranks: np.ndarray  # (columns, rows); category columns hold their codes
+    """Large nodes stream down columns of `bins`; small ones pick a few rows out of `ranks`."""
+
+    ranks: np.ndarray  # (rows, columns); category columns hold their codes
     n_ranks: np.ndarray  # the highest rank, or the number of codes
-    bins: np.ndarray  # (columns, rows) bytes: each rank over the bin width, rounded up
-    bin_widths: np.ndarray
+    bins: np.ndarray  # (columns, rows) bytes: the ranks, merged if they pass TOP_BIN
 
     @classmethod
     def blank(cls, n_rows: int, n_columns: int) -> "Ranked":
-        ranks = np.empty((n_columns, n_rows), np.int32)
-        n_ranks, bin_widths = np.empty((2, n_columns), np.intp)
-        return cls(ranks, n_ranks, np.empty(ranks.shape, np.uint8), bin_widths)
+        ranks, bins = (
+            np.empty((n_rows, n_columns), np.int32),
+            np.empty((n_columns, n_rows), np.uint8),
+        )
+        return cls(ranks, np.empty(n_columns, np.intp), bins)
 
 
-def rank_columns(X: np.ndarray, n_codes: np.ndarray, columns: slice, ranked: Ranked) -> None:
-    """Fill in some columns. `n_codes` is 0 for a column of numbers."""
-    ranks, n_ranks, bins, bin_widths = (array[columns] for array in ranked)
-    values = np.empty(ranks.shape)
-    _copy_columns(Cells.of(X), columns.start, values)
-    _rank_whole_numbers(values, n_codes[columns], ranks, n_ranks, np.empty(_TABLE_SIZE, np.int32))
+def rank_columns(
+    X: np.ndarray, rows: np.ndarray, n_codes: np.ndarray, columns: slice, ranked: Ranked
+) -> None:
+    """Fill in some columns of X[rows]. `n_codes` is 0 for a column of numbers."""
+    n_ranks, bins = ranked.n_ranks[columns], ranked.bins[columns]
+    values, spare = np.empty(bins.shape), np.empty(_TABLE_SIZE, np.int32)
+    ranks = np.empty(bins.size + WIDTH, np.int32)[: bins.size].reshape(bins.shape)
+    _copy_columns(Cells.of(X), rows, columns.start, values)
+    _rank_whole_numbers(values, n_codes[columns], ranks, n_ranks, spare)
     rest = np.flatnonzero(n_ranks < 0)
     if len(rest):
         _rank_in_order(values, rest, _sorting_order(values, rest), ranks, n_ranks)
-    bin_widths[:] = np.maximum(-(-n_ranks // TOP_BIN), 1)
-    _fill_bins(ranks, bin_widths, bins)
+    _store(ranks, columns.start, spare, ranked)
 
 
 def _sorting_order(values: np.ndarray, which: np.ndarray) -> np.ndarray:
@@ -75,24 +82,31 @@ def _unpack(values: np.ndarray, which: np.ndarray, row_mask: int, order: np.ndar
 
 
 @kernel
-def _fill_bins(ranks: np.ndarray, bin_widths: np.ndarray, bins: np.ndarray) -> None:
-    n_columns, n_rows = ranks.shape
-    for j in range(n_columns):
-        column, out, width = at(ranks, j * n_rows), at(bins, j * n_rows), bin_widths[j]
-        per_width = 1 / width
-        for row in range(n_rows):
-            out[row] = np.int32((np.int32(column[row]) + (width - 0.5)) * per_width)
+def _store(ranks: np.ndarray, first: int, spare: np.ndarray, ranked: Ranked) -> None:
+    """Copy ranks to their rows, and bin them. `ranks` is padded."""
+    (n_columns, n_rows), row_step, wide = ranks.shape, len(ranked.n_ranks), at(spare, 0)
+    for start in range(0, n_rows, _BLOCK):
+        size = _BLOCK if start + _BLOCK < n_rows else n_rows - start
+        for j in range(first, first + n_columns):
+            own, span = at(ranks, (j - first) * n_rows + start), eight(np.int32(ranked.n_ranks[j]))
+            for i in range(0, size, WIDTH):
+                store(wide, i, divide_span(load(own, i), eight(np.int32(1)), span, TOP_BIN))
+            bins, out = at(ranked.bins, j * n_rows + start), at(ranked.ranks, start * row_step + j)
+            for i in range(size):
+                bins[i] = wide[i]
+            for i in range(size):
+                out[i * row_step] = own[i]
 
 
 @kernel
-def _copy_columns(cells: Cells, first: int, values: np.ndarray) -> None:
+def _copy_columns(cells: Cells, rows: np.ndarray, first: int, values: np.ndarray) -> None:
     """Gaps become infinite: they sort last, and NaN would make NumPy's sort fall back."""
-    n_columns, n_rows = values.shape
-    for block in range(0, n_rows, 256):
+    (n_columns, n_rows), row_at = values.shape, at(rows, 0)
+    for block in range(0, n_rows, _BLOCK):
         for j in range(n_columns):
             source, copy = at(cells.flat, (first + j) * cells.column_step), at(values, j * n_rows)
-            for row in range(block, block + 256 if block + 256 < n_rows else n_rows):
-                value = source[row * cells.row_step]
+            for row in range(block, block + _BLOCK if block + _BLOCK < n_rows else n_rows):
+                value = source[row_at[row] * cells.row_step]
                 copy[row] = value if value == value else np.inf
 
 

@@ -1,11 +1,14 @@
-"""The rows of one node: summing them, and parting them between its children."""
+"""The rows of one node, and what each adds to a histogram.
+
+Gini and squared error are one criterion. A row adds its weight to its class's *channel* or, in
+regression, its weight to channel 0 and its weighted, centred target to channel 1. Weights are
+int32 where that is exact, since whole numbers add faster, and float64 otherwise.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.columns import HIGHEST_KEY
-from bagwise.trees.cuts import Node, Rows
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import (
     WIDTH,
@@ -13,133 +16,143 @@ from bagwise.trees.lanes import (
     append,
     as_int,
     at,
-    copies,
+    before,
+    count,
+    eight,
+    fetch,
     lane_numbers,
     larger,
-    least,
     load,
     most,
-    smaller,
     store,
     total,
     where,
 )
-from bagwise.trees.nodes import RULE_BITS, Cells
-from bagwise.trees.split import Split
 
 
-class Bag(NamedTuple):
-    """In-bag rows from some position on, sorted by class."""
+class Labels(NamedTuple):
+    """The engine numbers the rows class by class, and keeps every node's rows in that order."""
 
+    by_class: np.ndarray  # each row's number in the user's table
+    classes: np.ndarray  # by row; empty for regression, like the next
+    class_stops: np.ndarray
+    values: np.ndarray | None  # by row, for regression
+
+    @classmethod
+    def of(cls, target: np.ndarray, n_classes: int) -> "Labels":
+        if not n_classes:
+            by_class = np.arange(len(target), dtype=np.int32)
+            return cls(by_class, np.empty(0, np.uint16), np.empty(0, np.intp), target)
+        classes = target.astype(np.uint16)
+        by_class = np.argsort(classes, kind="stable").astype(np.int32)
+        classes = classes[by_class]
+        return cls(
+            by_class,
+            classes,
+            classes.searchsorted(np.arange(n_classes, dtype=np.uint16), "right"),
+            None,
+        )
+
+
+class Rows(NamedTuple):
+    """Some rows of a node. Past their end, `members` holds other valid rows."""
+
+    size: int
     members: Pointer
     weights: Pointer
-    targets: Pointer
+    centred: Pointer  # regression: weight * (target - the node's mean)
+    stops: Pointer  # where each class's rows end; a zero precedes them
+
+
+class Node(NamedTuple):
+    """What a cut is scored against."""
+
+    n_channels: int
+    classify: bool
+    totals: Pointer  # by channel
+    weight: float
+    n_rows: float
+    min_rows: float  # of a leaf; 0 if leaves have no minimum size or weight
+    min_weight: float
 
 
 @inlined
-def sum_of(amounts: Pointer, start: int, stop: int) -> float:
-    sums = copies(0.0)
-    for i in range(start, stop, WIDTH):
-        sums += where(lane_numbers() < stop - i, load(amounts, i), 0.0)
-    return total(sums)
+def channel_rows(rows: Rows, node: Node, channel: int) -> tuple[Pointer, int, int]:
+    """A channel's amounts, and the start and stop of the rows that add to it."""
+    if not node.classify:
+        return rows.centred if channel else rows.weights, 0, rows.size
+    return rows.weights, as_int(rows.stops[channel - 1]), as_int(rows.stops[channel])
 
 
 @inlined
-def sum_classes(bag: Bag, rows: Rows, totals: Pointer) -> tuple[int, float]:
-    """Find and weigh each class's run of rows. Returns the number of runs and their weight."""
-    n_runs = 0
-    for i in range(1, rows.size, WIDTH):
-        rises = load(bag.targets, i) > load(bag.targets, i - 1)
-        positions = lane_numbers() + i
-        n_runs = append(rows.stops, n_runs, positions, rises & (positions < rows.size))
-    rows.stops[n_runs] = rows.size
-    start, weight = 0, 0.0
-    for run in range(n_runs + 1):
-        totals[run] = sum_of(bag.weights, start, rows.stops[run])
-        start, weight = rows.stops[run], weight + totals[run]
-    return n_runs + 1, weight
+def fill_bag(
+    labels: Labels, counts: Pointer, weights: np.ndarray, weight_of: Pointer, members: Pointer
+) -> int:
+    """Weigh every row, and list those of positive weight. Empty `weights` stand for ones."""
+    by_class, n_rows, size = at(labels.by_class, 0), len(labels.by_class), 0
+    for row in range(n_rows):
+        weight_of[row] = counts[by_class[row]]
+    for row in range(len(weights)):
+        weight_of[row] *= at(weights, 0)[by_class[row]]
+    for row in range(0, n_rows, WIDTH):
+        size = append(
+            members, size, lane_numbers() + row, (load(weight_of, row) > 0) & before(n_rows, row)
+        )
+    return size
 
 
 @inlined
-def centre_targets(bag: Bag, rows: Rows, totals: Pointer) -> tuple[float, bool]:
-    """Fill rows.centred. Returns the mean, exact if all targets agree, and whether they do."""
-    first = bag.targets[0]
-    weight, moment, spread = copies(0.0), copies(0.0), copies(0.0)
+def weigh_classes(
+    labels: Labels, weight_of: Pointer, rows: Rows, totals: Pointer, present: Pointer
+) -> tuple[int, float]:
+    """List and weigh the classes present. Returns their number, and the node's weight."""
+    start, n_present, weight = 0, 0, 0.0
+    while start < rows.size:
+        label = at(labels.classes, 0)[rows.members[start]]
+        class_stop = at(labels.class_stops, 0)[label]
+        sums = eight(weight_of[0]) * 0
+        while True:
+            inside = (load(rows.members, start) < class_stop) & before(rows.size, start)
+            weights = fetch(weight_of, at(rows.members, start), 1)
+            store(rows.weights, start, weights)
+            if count(inside) < WIDTH:
+                break
+            start, sums = start + WIDTH, sums + weights
+        start, sums = start + count(inside), sums + where(inside, weights, 0)
+        present[n_present], rows.stops[n_present], totals[n_present] = label, start, total(sums)
+        n_present, weight = n_present + 1, weight + total(sums)
+    return n_present, weight
+
+
+@inlined
+def centre_values(
+    values: Pointer, weight_of: Pointer, rows: Rows, totals: Pointer
+) -> tuple[float, bool]:
+    """Returns the mean, exact if all targets agree, and whether they do."""
+    origin = values[rows.members[0]]
+    weight, moment, spread = eight(0.0), eight(0.0), eight(0.0)
     for i in range(0, rows.size, WIDTH):
-        inside = lane_numbers() < rows.size - i
-        weights = where(inside, load(bag.weights, i), 0.0)
-        steps = where(inside, load(bag.targets, i) - first, 0.0)
+        weights = where(before(rows.size, i), fetch(weight_of, at(rows.members, i), 1), 0.0)
+        steps = where(before(rows.size, i), fetch(values, at(rows.members, i), 1) - origin, 0.0)
+        store(rows.weights, i, weights)
+        store(rows.centred, i, steps)
         weight, moment = weight + weights, moment + weights * steps
         spread = larger(spread, steps * steps)
-    rows.stops[0], totals[0], totals[1] = rows.size, total(weight), 0.0
+    totals[0], totals[1] = total(weight), 0.0
     step = total(moment) / totals[0]
     for i in range(0, rows.size, WIDTH):
-        store(rows.centred, i, (load(bag.targets, i) - first - step) * load(bag.weights, i))
-    return first + step, most(spread) == 0
+        store(rows.centred, i, (load(rows.centred, i) - step) * load(rows.weights, i))
+    return origin + step, most(spread) == 0
 
 
 @inlined
-def find_neighbours(keys: Pointer, size: int, split: Split) -> tuple[int, int]:
-    """The keys just below and just above the cut.
-
-    The padding, and gaps that go right, get the highest key.
-    """
-    below, above = copies(np.int32(0)), copies(np.int32(HIGHEST_KEY))
-    for i in range(0, size, WIDTH):
-        eight = load(keys, i)
-        if split.gaps_right or size - i < WIDTH:
-            stays = (eight >= as_int(split.gaps_right)) & (lane_numbers() < size - i)
-            eight = where(stays, eight, HIGHEST_KEY)
-            store(keys, i, eight)
-        below = larger(below, where(eight <= split.cut, eight, 0))
-        above = smaller(above, where(eight > split.cut, eight, HIGHEST_KEY))
-    return as_int(most(below)), as_int(least(above))
-
-
-@inlined
-def partition(keys: Pointer, size: int, cut: int, bag: Bag, children: Bag) -> int:
-    """Copy the rows that go left, then the others, in their order. Returns how many went left."""
-    members, weights, targets = children
-    next_node = load(members, size), load(weights, size), load(targets, size)
-    n_copied = n_left = 0
-    for side in range(2):
-        n_left = n_copied
-        for i in range(0, size, WIDTH):
-            chosen = load(keys, i) > cut if side else load(keys, i) <= cut
-            append(weights, n_copied, load(bag.weights, i), chosen)
-            append(targets, n_copied, load(bag.targets, i), chosen)
-            n_copied = append(members, n_copied, load(bag.members, i), chosen)
-    store(members, size, next_node[0])
-    store(weights, size, next_node[1])
-    store(targets, size, next_node[2])
+def partition(rows: Rows, codes: Pointer, above: int, children: Pointer) -> int:
+    """Copy the rows with codes under `above`, then the others. Returns how many came first."""
+    next_node, n_left = load(children, rows.size), 0
+    for i in range(0, rows.size, WIDTH):
+        n_left = append(children, n_left, load(rows.members, i), load(codes, i) < above)
+    n_copied = n_left
+    for i in range(0, rows.size, WIDTH):
+        n_copied = append(children, n_copied, load(rows.members, i), load(codes, i) >= above)
+    store(children, rows.size, next_node)
     return n_left
-
-
-@inlined
-def rows_with_keys(bag: Bag, keys: Pointer, size: int, below: int, above: int) -> tuple[int, int]:
-    """A row with each key; -1 for the key of gaps."""
-    low = high = copies(np.int32(-1))
-    for i in range(0, size, WIDTH):
-        low = larger(low, where(load(keys, i) == below, load(bag.members, i), -1))
-        high = larger(high, where(load(keys, i) == above, load(bag.members, i), -1))
-    return as_int(most(low)) if below else -1, as_int(most(high))
-
-
-@inlined
-def set_thresholds(cells: Cells, nodes: np.ndarray, straddles: Pointer, n_straddles: int) -> None:
-    """Midway between the two rows beside each cut. Done last, so that the reads overlap."""
-    for i in range(0, 3 * n_straddles, 3):
-        record = nodes[np.uintp(straddles[i])]
-        column = at(cells.flat, (record.rule >> RULE_BITS) * cells.column_step)
-        low = column[straddles[i + 1] * cells.row_step] if straddles[i + 1] >= 0 else -np.inf
-        high = column[straddles[i + 2] * cells.row_step]
-        midway = low / 2 + high / 2
-        record.value = midway if low <= midway < high else low
-
-
-@inlined
-def write_shares(bag: Bag, rows: Rows, node: Node, shares: Pointer, n_classes: int) -> None:
-    for k in range(n_classes):
-        shares[k] = 0.0
-    for run in range(node.n_weights):
-        shares[int(bag.targets[rows.stops[run] - 1])] = node.totals[run] / node.weight

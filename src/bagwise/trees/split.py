@@ -1,217 +1,196 @@
-"""The best split of one node: draw columns, find each one's best cut, refine the winner."""
+"""The best split of one node, among columns drawn four at a time.
+
+Large nodes are *swept* in the table's fixed bins, which takes one pass. Others get their own bins.
+"""
 
 from typing import NamedTuple
 
-from bagwise.trees.chance import below
+from bagwise.trees.bins import AT_ONCE, bin_by_order, bin_by_span
 from bagwise.trees.columns import (
-    AT_ONCE,
-    CHANNEL,
     Columns,
+    Group,
+    draw_column,
+    gather_fixed_bins,
     gather_keys,
-    key_range,
-    read_sweep,
-    sweep,
-    worth_sweeping,
+    is_category,
+    key_of,
+    side_by_side,
 )
-from bagwise.trees.cuts import (
-    MAX_BINS,
-    MAX_CUTS,
-    Board,
-    Node,
-    Rows,
-    cuts_from_bins,
-    find_gain,
-    list_cuts,
-    score_cuts,
-)
+from bagwise.trees.cuts import GAPS_LEFT, NO_GAPS, ROUNDING, Board, find_cuts
+from bagwise.trees.histograms import Histogram, Source, fill, order_by_place
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import WIDTH, Pointer, append, at, lane_numbers, load
+from bagwise.trees.lanes import Pointer, as_int, at, either
+from bagwise.trees.ranks import TOP_BIN
+from bagwise.trees.rows import Node, Rows
 
-_ROUNDING = 1e-9  # gains this close, relatively, are equal
-_NARROW = 16  # a node within this many of a column's fixed bins gets finer ones of its own
+EXACT_VALUES = 256  # a column with no more distinct values is searched exhaustively
+FEW_ROWS = 24  # up to here, every row gets a bin
+_LARGE = 400  # rows
+_NARROW = 16  # a node in fewer of a column's fixed bins gets finer ones of its own
 
 
 class Spare(NamedTuple):
     """Scratch for one node's search."""
 
+    swept: Pointer  # the columns of a group
+    unswept: Pointer
+    coarse: Pointer  # by slot in the group: can its bins hide a cut?
     keys: Pointer
-    other_keys: Pointer
-    drawn: Pointer  # (2, AT_ONCE): the columns to try next, and those of them to sweep
-    base: Pointer  # by channel: sums left of the winning cut's neighbouring bins
-    near_keys: Pointer  # the rest describe the rows inside those bins
-    near_weights: Pointer
-    near_centred: Pointer
-    near_stops: Pointer
+    bins: Pointer
+    sums: Pointer
+    moved: Pointer  # by bin
+    codes: Pointer  # by row: its bin in the best column
 
 
 class Split(NamedTuple):
-    gain: float  # -1 if the node has no split
+    gain: float  # negative if the node has no split
     column: int
-    cut: int
-    width: int  # ranks between the cuts tried
-    gaps: bool  # does the node have any in this column?
-    gaps_right: bool
+    above: int  # the first code that goes right
+    gaps: int
+    coarse: bool
 
 
 @inlined
-def _bins_for(size: int) -> int:
-    """Small nodes get few bins; refining the winner restores the resolution."""
-    return MAX_BINS if size > 3 * MAX_BINS else size // 4 + 12
+def _worth_sweeping(columns: Columns, column: int, size: int) -> bool:
+    """Fixed bins pay once a node has about a row per bin."""
+    n_ranks = columns.n_ranks[column]
+    many_valued = (n_ranks > EXACT_VALUES) & (not is_category(columns, column))
+    return either(n_ranks <= TOP_BIN, n_ranks < 2 * size, many_valued & (size > _LARGE))
 
 
 @inlined
-def _take_cut(node: Node, board: Board, spare: Spare, n_cuts: int, gain: float, width: int) -> int:
-    index = find_gain(board, n_cuts, gain)
-    if width > 1:
-        for channel in range(node.n_channels):
-            before = board.left[channel * MAX_CUTS + (index - 1 if index else 0)]
-            spare.base[channel] = before + board.offsets[channel]
-    return int(board.cuts[index])
+def _sweep(columns: Columns, group: Group, rows: Rows, node: Node, spare: Spare) -> Histogram:
+    top_bin = 0
+    for slot in range(group.size):
+        n_ranks = columns.n_ranks[group.columns[slot]]
+        spare.coarse[slot] = n_ranks > TOP_BIN
+        top_bin = n_ranks if n_ranks > top_bin else top_bin
+    histogram = Histogram(spare.sums, 1 + (top_bin if top_bin < TOP_BIN else TOP_BIN))
+    source = Source(side_by_side(columns.bins, columns.n_rows, group), group.size, 1, rows.members)
+    fill(histogram, source, rows, node)
+    order_by_place(histogram, columns, group, node, spare.moved)
+    return histogram
 
 
 @inlined
-def _keep_near(
-    keys: Pointer, rows: Rows, node: Node, board: Board, spare: Spare, low: int, high: int
-) -> Rows:
-    """Copy out the rows with keys in [low, high]. The source may be the last copy."""
-    picked, size = board.bins, 0
-    for i in range(0, rows.size, WIDTH):
-        eight, positions = load(keys, i), lane_numbers() + i
-        size = append(
-            picked, size, positions, (eight >= low) & (eight <= high) & (positions < rows.size)
-        )
-    passed = 0
-    for channel in range(node.n_weights):
-        while passed < size and picked[passed] < rows.stops[channel]:
-            passed += 1
-        spare.near_stops[channel] = passed
-    for i in range(size):
-        spare.near_keys[i] = keys[picked[i]]
-        spare.near_weights[i] = rows.weights[picked[i]]
-        spare.near_centred[i] = rows.centred[picked[i]]
-    return Rows(size, spare.near_weights, spare.near_centred, spare.near_stops)
+def bin_keys(columns: Columns, group: Group, size: int, spare: Spare) -> int:
+    """Returns the number of bins. Small nodes get few; refining restores the resolution."""
+    n_bins = EXACT_VALUES if size > 3 * EXACT_VALUES else size // 4 + 12
+    for slot in range(AT_ONCE):
+        n_ranks = columns.n_ranks[group.columns[slot]]
+        n_bins = n_ranks if n_bins < n_ranks <= EXACT_VALUES else n_bins
+    if size <= FEW_ROWS or size * size < 16 * n_bins:
+        return bin_by_order(spare.keys, size, spare.bins, spare.coarse)
+    return bin_by_span(spare.keys, size, n_bins, spare.bins, spare.coarse)
 
 
 @inlined
-def _try_cuts(
-    best: Split,
-    trial: Split,
-    n_cuts: int,
-    low: int,
-    high: int,
-    node: Node,
-    board: Board,
-    spare: Spare,
-) -> Split:
-    """The better of `best` and the board's cuts, with any gaps sent left and then right."""
-    for gaps_right in range(1 + trial.gaps):
-        gaps_only = 0
-        while gaps_right and board.cuts[gaps_only] >= low:
-            gaps_only += 1
-        for channel in range(node.n_channels):
-            board.offsets[channel] = (
-                -board.left[channel * MAX_CUTS + gaps_only] if gaps_right else 0.0
-            )
-        gain = score_cuts(node, board, n_cuts, 0 if trial.gaps and not gaps_right else low, high)
-        if gain > best.gain + _ROUNDING * abs(best.gain):  # so chance settles ties, and not units
-            cut = _take_cut(node, board, spare, n_cuts, gain, trial.width)
-            best = Split(gain, trial.column, cut, trial.width, trial.gaps, gaps_right == 1)
-    return best
+def sum_own_bins(n_bins: int, group: Group, rows: Rows, node: Node, spare: Spare) -> Histogram:
+    histogram, bins = Histogram(spare.sums, n_bins), spare.bins
+    source = Source((bins, at(bins, 1), at(bins, 2), at(bins, 3)), group.size, AT_ONCE, None)
+    fill(histogram, source, rows, node)
+    return histogram
 
 
 @inlined
-def _draw_columns(
-    columns: Columns, tried: int, n_tries: int, turn: int, stop: int, size: int, drawn: Pointer
+def _draw_group(
+    columns: Columns, tried: int, goal: int, turn: int, stop: int, size: int, spare: Spare
 ) -> tuple[int, int, int]:
-    """Draw up to AT_ONCE columns. Returns the tries so far, the number drawn, and to sweep."""
-    n_drawn = n_swept = 0
-    while tried < n_tries and n_drawn < AT_ONCE:
-        place = tried + below(columns.seed, turn + tried, columns.n_pool - tried)
-        column = columns.pool[place]
-        columns.pool[place], columns.pool[tried] = columns.pool[tried], column
-        tried += 1
-        if stop > columns.constant_until[column]:
-            drawn[n_drawn] = drawn[AT_ONCE + n_swept] = column
-            n_drawn += 1
-            n_swept += worth_sweeping(columns, column, size)
-    return tried, n_drawn, n_swept
+    """Returns the tries so far, and how many of the new columns are to be swept and not."""
+    n_drawn = n_swept = n_unswept = 0
+    while tried < goal and n_drawn < AT_ONCE:
+        spare.unswept[n_drawn] = column = draw_column(columns, tried, turn)
+        tried, n_drawn = tried + 1, n_drawn + (stop > columns.barren_until[column])
+    for slot in range(n_drawn):
+        spare.swept[n_swept] = spare.unswept[slot]
+        n_swept += _worth_sweeping(columns, spare.unswept[slot], size)
+    if n_swept < n_drawn and size <= _LARGE:  # one search beats two
+        return tried, 0, n_drawn
+    for slot in range(n_drawn if n_swept < n_drawn else 0):
+        spare.unswept[n_unswept] = spare.unswept[slot]
+        n_unswept += not _worth_sweeping(columns, spare.unswept[slot], size)
+    return tried, n_swept, n_unswept
+
+
+@inlined
+def _withdraw_narrow(group: Group, board: Board, spare: Spare, n_unswept: int) -> int:
+    """Queue again the swept columns whose bins were too coarse. Returns the queue's length."""
+    for slot in range(group.size):
+        if (spare.coarse[slot] > 0) & (board.n_filled[slot] < _NARROW):
+            board.gains[slot], spare.unswept[n_unswept] = -1.0, group.columns[slot]
+            n_unswept += 1
+    return n_unswept
+
+
+@inlined
+def _mark_barren(columns: Columns, group: Group, stop: int, board: Board, spare: Spare) -> None:
+    for slot in range(group.size):
+        until = at(columns.barren_until, group.columns[slot])
+        until[0] = either((board.gains[slot] < 0) & (spare.coarse[slot] == 0), stop, until[0])
+
+
+@inlined
+def _winning_slot(group: Group, board: Board, to_beat: float, any_will_do: bool) -> int:
+    winner = as_int(-1)
+    for slot in range(group.size):
+        gain = board.gains[slot]
+        better = (gain >= 0) & (gain > to_beat * (1 + ROUNDING))
+        better &= (to_beat < 0) | (not any_will_do)
+        winner, to_beat = either(better, slot, winner), either(better, gain, to_beat)
+    return winner
+
+
+@inlined
+def _split_two_rows(columns: Columns, turn: int, rows: Rows, node: Node, codes: Pointer) -> Split:
+    """Every column that parts two rows does so alike: take the first."""
+    for tried in range(columns.n_pool):
+        column = draw_column(columns, tried, turn)
+        a, b = key_of(columns, column, rows.members[0]), key_of(columns, column, rows.members[1])
+        if a != b:
+            codes[0], codes[1] = a, b
+            balance = rows.weights[0] / node.weight * rows.weights[1]
+            gain = 2 * balance if node.classify else rows.centred[0] / balance * rows.centred[0]
+            gaps = either(a * b == 0, GAPS_LEFT, NO_GAPS)
+            return Split(gain, column, either(a > b, a, b), gaps, False)
+    return Split(-1.0, 0, 0, NO_GAPS, False)
 
 
 @inlined
 def find_split(
-    columns: Columns,
-    members: Pointer,
-    stop: int,
-    turn: int,
-    rows: Rows,
-    node: Node,
-    board: Board,
-    spare: Spare,
-) -> tuple[Split, Pointer]:
-    """The best split among the drawn columns, and the node's keys in its column.
+    columns: Columns, stop: int, turn: int, rows: Rows, node: Node, board: Board, spare: Spare
+) -> Split:
+    """The best split among the drawn columns; spare.codes gets the rows' bins in its column.
 
     As in scikit-learn, a constant column counts as a try, but drawing goes on until one splits.
     """
-    best, swept = Split(-1.0, 0, 0, 1, False, False), at(spare.drawn, AT_ONCE)
-    keys, best_keys, keys_of = spare.keys, spare.other_keys, -1
-    tried, n_tries = 0, columns.n_tries if rows.size > 2 else 1  # two rows split only one way
-    while tried < n_tries or (best.gain < 0 and tried < columns.n_pool):
-        goal = n_tries if tried < n_tries else tried + 1
-        tried, n_drawn, n_swept = _draw_columns(
-            columns, tried, goal, turn, stop, rows.size, spare.drawn
-        )
-        if n_swept:
-            sweep(columns, swept, n_swept, members, rows, node, board)
-        slot = 0
-        for k in range(n_drawn):
-            column, gather = spare.drawn[k], True
-            low, high, gaps, n_cuts, width = 0, 0, False, 0, columns.bin_widths[column]
-            if slot < n_swept and swept[slot] == column:
-                bins, first, last, gaps = read_sweep(columns, column, slot, node, board)
-                slot, n_cuts = slot + 1, last + 1
-                low, high = (first - 1) * width + 1, (last - 1) * width + 1
-                gather = width > 1 and last - first < _NARROW
-                if not gather and first < last + gaps:
-                    cuts_from_bins(bins, CHANNEL, node, board, 1, width, n_cuts)
-            if gather:
-                gather_keys(columns, column, members, rows.size, keys)
-                low, high, gaps = key_range(keys, rows.size)
-            if low >= high + gaps:
-                columns.constant_until[column] = stop
-                continue
-            if gather:
-                max_bins = MAX_BINS if columns.n_ranks[column] <= MAX_BINS else _bins_for(rows.size)
-                n_cuts, width = list_cuts(keys, rows, node, board, low, high, max_bins)
-            to_beat, trial = best.gain, Split(0.0, column, 0, width, gaps, False)
-            best = _try_cuts(best, trial, n_cuts, low, high, node, board, spare)
-            if best.gain > to_beat:
-                keys, best_keys, keys_of = best_keys, keys, column if gather else -1
-    if best.gain >= 0 and keys_of != best.column:
-        gather_keys(columns, best.column, members, rows.size, best_keys)
-    if best.width > 1:
-        best = _refine(best, best_keys, rows, node, board, spare)
-    return best, best_keys
-
-
-@inlined
-def _refine(
-    best: Split, keys: Pointer, rows: Rows, node: Node, board: Board, spare: Spare
-) -> Split:
-    """Search again inside the two bins beside the cut, until no rank was skipped."""
-    gain, cut, width = best.gain, best.cut, best.width
-    node_high = key_range(keys, rows.size)[1]
-    while width > 1:
-        low = cut - width + 1 if cut >= width else 1
-        rows = _keep_near(keys, rows, node, board, spare, low, cut + width)
-        if rows.size == 0:
-            break
-        keys = spare.near_keys
-        low, high, _ = key_range(keys, rows.size)
-        for channel in range(node.n_channels):
-            board.offsets[channel] = spare.base[channel]
-        n_cuts, width = list_cuts(keys, rows, node, board, low, high, _bins_for(rows.size))
-        finer = score_cuts(node, board, n_cuts, low, node_high)
-        if finer < gain * (1 - _ROUNDING):
-            break
-        gain, cut = finer, _take_cut(node, board, spare, n_cuts, finer, width)
-    return Split(gain, best.column, cut, 1, best.gaps, best.gaps_right)
+    if rows.size == 2 and node.min_rows == 0:
+        return _split_two_rows(columns, turn, rows, node, spare.codes)
+    best, best_was_swept, tried = Split(-1.0, 0, 0, NO_GAPS, False), False, 0
+    while tried < columns.n_tries or (best.gain < 0 and tried < columns.n_pool):
+        extra = tried >= columns.n_tries
+        goal = columns.n_pool if extra else columns.n_tries
+        tried, n_swept, n_unswept = _draw_group(columns, tried, goal, turn, stop, rows.size, spare)
+        while n_swept + n_unswept:
+            swept = n_swept > 0
+            if swept:
+                group, n_swept = Group(n_swept, spare.swept), 0
+                histogram = _sweep(columns, group, rows, node, spare)
+            else:
+                group, n_unswept = Group(n_unswept, spare.unswept), 0
+                gather_keys(columns, group, rows, spare.keys)
+                n_bins = bin_keys(columns, group, rows.size, spare)
+                histogram = sum_own_bins(n_bins, group, rows, node, spare)
+            find_cuts(histogram, node, board, True)
+            if swept:
+                n_unswept = _withdraw_narrow(group, board, spare, n_unswept)
+            _mark_barren(columns, group, stop, board, spare)
+            slot = _winning_slot(group, board, best.gain, extra)
+            if slot >= 0:
+                above, gaps = int(board.aboves[slot]), int(board.gaps[slot])
+                coarse, best_was_swept = spare.coarse[slot] > 0, swept
+                best = Split(board.gains[slot], group.columns[slot], above, gaps, coarse)
+                for i in range(0 if swept else rows.size):
+                    spare.codes[i] = spare.bins[AT_ONCE * i + slot]
+    if best_was_swept:
+        gather_fixed_bins(columns, best.column, rows, spare.codes)
+    return best

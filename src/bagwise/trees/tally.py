@@ -7,8 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import WIDTH, Pointer, add_pair, at, either, load, store
+from bagwise.trees.jit import compact_kernel, inlined, kernel
+from bagwise.trees.lanes import (
+    WIDTH,
+    Pointer,
+    add_pair,
+    as_int,
+    at,
+    before,
+    count,
+    eight,
+    either,
+    load,
+    store,
+    total,
+    where,
+)
+from bagwise.trees.losses import brier, squared_norm, top_class
 
 # A row's totals are these slots, then its mean or a sum per class.
 COUNT, WEIGHT, SQUARES, SUMS = range(4)
@@ -26,7 +41,7 @@ class Answers(NamedTuple):
 
 
 class Totals(NamedTuple):
-    sums: np.ndarray  # (rows, SUMS + outputs)
+    sums: np.ndarray  # (rows, SUMS + outputs), in a buffer with eight numbers to spare
     vote_order: np.ndarray  # (rows, classes): when each got its first hard vote; or no rows
     scores: np.ndarray  # (rows, 3): the latest error, loss and variance; or no rows
 
@@ -45,23 +60,6 @@ def list_rows(chosen: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> None:
 
 
 @inlined
-def _top_class(shares: Pointer, n_classes: int) -> int:
-    top, highest = 0, shares[0]
-    for k in range(1, n_classes):
-        top = either(shares[k] > highest, k, top)
-        highest = shares[k] if shares[k] > highest else highest
-    return top
-
-
-@inlined
-def _squared_norm(shares: Pointer, n_classes: int) -> float:
-    norm = 0.0
-    for k in range(n_classes):
-        norm += shares[k] * shares[k]
-    return norm
-
-
-@inlined
 def _heard(sums: Pointer, offset: int, weight: float) -> Pointer:
     row = at(sums, offset)
     add_pair(at(row, COUNT), 1.0, weight)
@@ -69,32 +67,38 @@ def _heard(sums: Pointer, offset: int, weight: float) -> Pointer:
 
 
 @inlined
-def _add_soft_vote(
-    row: Pointer, answer: int, weight: float, shares: Pointer, n_classes: int, spread: bool
+def _add_soft_votes(
+    sums: Pointer,
+    rows: Pointer,
+    values: Pointer,
+    size: int,
+    weight: float,
+    shares: Pointer,
+    n_classes: int,
+    spread: bool,
 ) -> None:
-    if answer >= 0:
-        row[SUMS + answer] += weight
-        row[SQUARES] += weight
-        return
-    mixed, sums = at(shares, (-1 - answer) * n_classes), at(row, SUMS)
-    if n_classes == 2:
-        add_pair(sums, weight * mixed[0], weight * mixed[1])
-    else:
+    for i in range(size):
+        row, answer = _heard(sums, rows[i] * (SUMS + n_classes), weight), int(values[i])
+        if answer >= 0:
+            row[SUMS + answer] += weight
+            row[SQUARES] += weight
+            continue
+        mixed, own = at(shares, (-1 - answer) * n_classes), at(row, SUMS)
         for k in range(0, n_classes - WIDTH + 1, WIDTH):
-            store(sums, k, load(sums, k) + load(mixed, k) * weight)
+            store(own, k, load(own, k) + load(mixed, k) * weight)
         for k in range(n_classes & -WIDTH, n_classes - 1, 2):
-            add_pair(at(sums, k), weight * mixed[k], weight * mixed[k + 1])
+            add_pair(at(own, k), weight * mixed[k], weight * mixed[k + 1])
         if n_classes & 1:
-            sums[n_classes - 1] += weight * mixed[n_classes - 1]
-    if spread:
-        row[SQUARES] += weight * _squared_norm(mixed, n_classes)
+            own[n_classes - 1] += weight * mixed[n_classes - 1]
+        if spread:
+            row[SQUARES] += weight * squared_norm(mixed, n_classes)
 
 
 @inlined
 def _add_hard_vote(
     row: Pointer, answer: int, weight: float, shares: Pointer, n_classes: int, order: Pointer
 ) -> None:
-    k = answer if answer >= 0 else _top_class(at(shares, (-1 - answer) * n_classes), n_classes)
+    k = answer if answer >= 0 else top_class(at(shares, (-1 - answer) * n_classes), n_classes)
     if order[k] == 0:
         order[k] = row[COUNT]
     row[SUMS + k] += weight
@@ -113,7 +117,7 @@ def _add_value(row: Pointer, answer: float, weight: float) -> None:
 def _winner(totals: Totals, index: int, n_classes: int) -> int:
     """A tie goes to the class with the earliest hard vote or, for soft votes, the lowest index."""
     sums = at(totals.sums, index * totals.sums.shape[1] + SUMS)
-    winner = _top_class(sums, n_classes)
+    winner = top_class(sums, n_classes)
     if len(totals.vote_order):
         order = at(totals.vote_order, index * n_classes)
         for k in range(winner + 1, n_classes):
@@ -131,16 +135,30 @@ def _variance(row: Pointer, norm: float) -> float:
 
 
 @inlined
+def _compare(sums: Pointer, n_classes: int, own: float) -> tuple[float, int, int]:
+    """The sums' squared norm, and how many are above `own` and level with it."""
+    squares, n_above, n_level = eight(0.0), 0, 0
+    for k in range(0, n_classes, WIDTH):
+        some = where(before(n_classes, k), load(sums, k), 0.0)
+        squares += some * some
+        n_above, n_level = n_above + count(some > own), n_level + count(some == own)
+    return total(squares), n_above, n_level
+
+
+@inlined
 def _rescore(
     totals: Totals, rows: Pointer, size: int, truth: Pointer, n_classes: int, change: Pointer
 ) -> None:
     errors, losses, variances, steps, squares, n_new, n_second = 0.0, 0.0, 0.0, 0.0, 0.0, 0, 0
     for i in range(size):
         row, y = at(totals.sums, rows[i] * totals.sums.shape[1]), truth[rows[i]]
-        norm, score = _squared_norm(at(row, SUMS), n_classes), at(totals.scores, rows[i] * 3)
+        norm, score = 0.0, at(totals.scores, rows[i] * 3)
         if n_classes:
-            error, share = 1.0 * (_winner(totals, rows[i], n_classes) != y), 1 / row[WEIGHT]
-            loss = (norm * share - 2 * row[SUMS + int(y)]) * share + 1
+            norm, n_above, n_level = _compare(at(row, SUMS), n_classes, row[SUMS + int(y)])
+            error, share = 1.0 * (n_above > 0), 1 / row[WEIGHT]
+            if (n_above == 0) & (n_level > 1):
+                error = 1.0 * (_winner(totals, rows[i], n_classes) != y)
+            loss = brier(norm * share * share, row[SUMS + int(y)] * share)
         else:
             error = loss = (row[SUMS] - y) * (row[SUMS] - y)
         variance = _variance(row, norm)
@@ -156,7 +174,7 @@ def _rescore(
     change[6] += squares
 
 
-@kernel
+@compact_kernel
 def add_answers(
     answers: Answers,
     weights: np.ndarray,
@@ -192,10 +210,10 @@ def add_answers(
                         at(totals.vote_order, rows[i] * n_classes),
                     )
                     _add_hard_vote(row, int(values[i]), weight, shares, n_classes, order)
+            elif n_classes == 2:  # gets its own copy of the loop
+                _add_soft_votes(sums, rows, values, size, weight, shares, as_int(2), spread)
             else:
-                for i in range(size):
-                    row = _heard(sums, rows[i] * width, weight)
-                    _add_soft_vote(row, int(values[i]), weight, shares, n_classes, spread)
+                _add_soft_votes(sums, rows, values, size, weight, shares, n_classes, spread)
             if len(truth):
                 _rescore(
                     totals, rows, size, at(truth, 0), n_classes, at(changes, member * N_CHANGES)
@@ -214,5 +232,5 @@ def read_totals(
             out[k] = row[SUMS + k] / divisor
         variance[index], winner[index] = np.nan, -1
         if row[COUNT]:
-            variance[index] = _variance(row, _squared_norm(at(row, SUMS), n_classes))
+            variance[index] = _variance(row, squared_norm(at(row, SUMS), n_classes))
             winner[index] = _winner(totals, index, n_classes)

@@ -1,95 +1,129 @@
 """The memory that growing works in, allocated once per thread."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.columns import AT_ONCE
-from bagwise.trees.cuts import MAX_CUTS, Board
+from bagwise.trees.bins import AT_ONCE
+from bagwise.trees.cuts import Board
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import (
-    WIDTH,
-    Pointer,
-    at,
-)
+from bagwise.trees.lanes import WIDTH, Pointer, at
 from bagwise.trees.nodes import NODE
-from bagwise.trees.rows import Bag
-from bagwise.trees.split import Spare
+from bagwise.trees.refine import Near
+from bagwise.trees.rows import Rows
+from bagwise.trees.split import EXACT_VALUES, Spare
+
+_PADDING = 2 * WIDTH
+_MAX_BINS = EXACT_VALUES + 2  # with the gaps' bin, and one that refining adds
+_LINE = 128  # bytes
 
 
 class Workspace(NamedTuple):
-    """Scratch that one thread reuses for every tree. Rows are padded for whole lanes."""
+    """Scratch that one thread reuses for every tree. What it never touches costs nothing."""
 
     members: np.ndarray  # (2, rows): a node lives in one half and its children in the other
-    numbers: np.ndarray  # (8, rows): two halves of weights, two of targets, then see `lay_out`
-    keys: np.ndarray  # (4, rows)
-    sums: np.ndarray  # (channels + 2, MAX_CUTS)
-    swept: np.ndarray  # (channels, AT_ONCE, MAX_CUTS)
-    drawn: np.ndarray
-    by_channel: np.ndarray  # (3, channels)
-    stops: np.ndarray  # (2, channels)
-    constant_until: np.ndarray
+    weight_of: np.ndarray
+    amounts: np.ndarray  # (2, rows): a node's weights and centred targets
+    codes: np.ndarray
+    near_amounts: np.ndarray  # the same for the rows beside a cut
+    near_rows: np.ndarray  # (3, rows): their members, codes and positions
+    keys: np.ndarray  # (2, rows, 4): keys, and bins
+    sums: np.ndarray  # a histogram
+    by_channel: np.ndarray  # (6, channels): totals, settled sums, and four rows of running sums
+    stops: np.ndarray  # (3, channels): a node's, those beside a cut, and the classes present
+    groups: np.ndarray  # (2, 4) columns
+    coarse: np.ndarray
+    results: np.ndarray  # (4, 4), then a number per bin
+    barren_until: np.ndarray
     pending: np.ndarray  # (rows, 4): node, start, stop and depth of the nodes yet to grow
     straddles: np.ndarray  # (rows, 3): a split on a number, and the rows beside its cut
+    level_sums: np.ndarray  # (levels + 1, channels + 2)
+    level_order: np.ndarray
     nodes: np.ndarray
     shares: np.ndarray
 
     @classmethod
-    def sized_for(cls, n_rows: int, n_columns: int, n_classes: int, n_trees: int) -> "Workspace":
-        padded, n_channels = n_rows + 2 * WIDTH, n_classes + WIDTH + 1
-        numbers = np.zeros((8, padded))
-        numbers[7] = 1.0
+    def sized_for(
+        cls, n_rows: int, n_columns: int, n_levels: int, n_classes: int, n_trees: int, dtype: type
+    ) -> "Workspace":
+        """`n_levels` is the most codes in one column."""
+        padded, n_channels = n_rows + _PADDING, n_classes + 4
         return cls(
-            members=np.zeros((2, padded), np.int32),
-            numbers=numbers,
-            keys=np.zeros((4, padded), np.int32),
-            sums=np.zeros((n_channels + 2, MAX_CUTS)),
-            swept=np.empty((n_channels, AT_ONCE, MAX_CUTS)),
-            drawn=np.zeros(2 * AT_ONCE, np.intp),
-            by_channel=np.zeros((3, n_channels)),
-            stops=np.zeros((2, n_channels), np.int32),
-            constant_until=np.empty(n_columns, np.intp),
+            members=_empty((2, padded), np.int32),
+            weight_of=_empty((padded,), dtype),
+            amounts=_empty((2, padded), dtype),
+            codes=_empty((padded,), np.int32),
+            near_amounts=_empty((2, padded), dtype),
+            near_rows=_empty((3, padded), np.int32),
+            keys=_empty((2, padded, AT_ONCE), np.int32),
+            sums=_empty((n_channels, max(_MAX_BINS, n_levels), AT_ONCE), dtype),
+            by_channel=_zeros((6, n_channels), float),
+            stops=_zeros((3, n_channels), np.int32),
+            groups=_zeros((2, AT_ONCE), np.intp),
+            coarse=_zeros((WIDTH,), np.int32),
+            results=_zeros((4 * AT_ONCE + _MAX_BINS,), float),
+            barren_until=_zeros((n_columns,), np.intp),
             pending=np.empty((padded, 4), np.intp),
             straddles=np.empty((padded, 3), np.int32),
+            level_sums=np.empty((n_levels + 1, max(n_classes, 1) + 2)),
+            level_order=np.empty((2, n_levels + 1), np.int64),
             nodes=np.empty(n_trees * 2 * n_rows, NODE),
             shares=np.empty((n_trees * (n_rows // 2 + 1), n_classes)),
         )
 
-    def holds(self, n_trees: int) -> bool:
-        return len(self.nodes) >= n_trees * 2 * (self.members.shape[1] - 2 * WIDTH)
+    def holds(self, n_trees: int, dtype: type) -> bool:
+        n_rows = len(self.weight_of) - _PADDING
+        return len(self.nodes) >= n_trees * 2 * n_rows and self.weight_of.dtype == dtype
+
+
+def _empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """On cache lines of its own: threads that write to one line slow each other badly."""
+    size = math.prod(shape)
+    room: np.ndarray = np.empty(size + _LINE, dtype)
+    start = -room.ctypes.data % _LINE // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
+def _zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    array = _empty(shape, dtype)
+    array.fill(0)
+    return array
 
 
 @inlined
-def bag_at(work: Workspace, depth: int, start: int) -> Bag:
-    padded = work.members.shape[1]
-    offset = (depth & 1) * padded + start
-    numbers = at(work.numbers, offset)
-    return Bag(at(work.members, offset), numbers, at(numbers, 2 * padded))
+def members_at(work: Workspace, depth: int, start: int) -> Pointer:
+    return at(work.members, (depth & 1) * len(work.weight_of) + start)
 
 
 @inlined
-def lay_out(work: Workspace) -> tuple[Board, Spare, Pointer, Pointer, Pointer]:
-    """Name the parts of the scratch. The last three are a node's totals, stops and targets."""
-    padded = work.members.shape[1]
-    numbers, keys, n_slots = at(work.numbers, 0), at(work.keys, 0), work.stops.shape[1]
-    totals, stops, centred = at(work.by_channel, 0), at(work.stops, 0), at(numbers, 4 * padded)
+def rows_of(work: Workspace, depth: int, start: int, stop: int) -> Rows:
+    amounts, members = at(work.amounts, 0), members_at(work, depth, start)
+    return Rows(stop - start, members, amounts, at(amounts, len(work.weight_of)), at(work.stops, 1))
+
+
+@inlined
+def lay_out(work: Workspace) -> tuple[Board, Spare, Near]:
+    """Name the parts of the scratch."""
+    padded, n_channels, results = len(work.weight_of), work.stops.shape[1], at(work.results, 0)
     board = Board(
-        cuts=at(work.sums, 0),
-        gains=at(work.sums, MAX_CUTS),
-        left=at(work.sums, 2 * MAX_CUTS),
-        offsets=at(totals, n_slots),
-        swept=at(work.swept, 0),
-        bins=at(keys, 3 * padded),
-        ones=at(numbers, 7 * padded),
+        settled=at(work.by_channel, n_channels),
+        running=at(work.by_channel, 2 * n_channels),
+        gains=results,
+        aboves=at(results, AT_ONCE),
+        gaps=at(results, 2 * AT_ONCE),
+        n_filled=at(results, 3 * AT_ONCE),
     )
     spare = Spare(
-        keys=keys,
-        other_keys=at(keys, padded),
-        drawn=at(work.drawn, 0),
-        base=at(totals, 2 * n_slots),
-        near_keys=at(keys, 2 * padded),
-        near_weights=at(numbers, 5 * padded),
-        near_centred=at(numbers, 6 * padded),
-        near_stops=at(stops, n_slots),
+        swept=at(work.groups, 0),
+        unswept=at(work.groups, AT_ONCE),
+        coarse=at(work.coarse, 0),
+        keys=at(work.keys, 0),
+        bins=at(work.keys, padded * AT_ONCE),
+        sums=at(work.sums, 0),
+        moved=at(results, 4 * AT_ONCE),
+        codes=at(work.codes, 0),
     )
-    return board, spare, totals, stops, centred
+    weights, members = at(work.near_amounts, 0), at(work.near_rows, 0)
+    rows = Rows(0, members, weights, at(weights, padded), at(work.stops, n_channels + 1))
+    return board, spare, Near(rows, at(members, padded), at(members, 2 * padded))
