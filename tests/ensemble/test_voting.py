@@ -66,3 +66,14 @@ def test_oob_needs_rows_left_out(mixed_table):
         RandomForestRegressor(bootstrap=False, oob_score=True).fit(
             *mixed_table(RandomForestRegressor)
         )
+
+
+def test_a_large_batch_gets_the_votes_of_its_parts():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 3)), rng.integers(3, size=3000)
+    model = RandomForestClassifier(40, n_jobs=1, random_state=0).fit(X, y)
+    assert model.committee_.members.quickest_order(X) is not None
+    parts = [model.votes(part) for part in np.split(X, 10)]
+    for whole, pieces in zip(model.votes(X), zip(*parts, strict=True), strict=True):
+        np.testing.assert_array_equal(whole, np.concatenate(pieces))
+    np.testing.assert_array_equal(model.predict_proba(X), model.votes(X).mean)

@@ -127,21 +127,22 @@ class Committee:
                 tally.add(answers, self.weights[batch])
             return tally.votes()
 
-        def vote_on(X: np.ndarray, block: slice) -> Votes:
-            # Trees are so quick that each thread keeps its own tally, of its own rows.
-            X = X[block] if X[block].flags.forc else X[block].copy(order="K")
-            tally = Tally(len(X), self.n_classes, hard, variance=variance)
-            for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
-                members = self.members[batch]
-                answers = members.answer(X, Audience.of_all(len(X), len(members)))
-                tally.add(answers, self.weights[batch])
-            return tally.votes()
-
-        # Small blocks stay in cache, but each has to fetch the members from memory again.
+        # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
+        # stay in cache, but each has to fetch the members from memory again.
         longest = min(max(self.members.nbytes() // len(self) // 8, 2**11), 2**14)
         shortest = _ANSWERS_WORTH_A_THREAD // len(self)
-        blocks = even_stretches(len(X), shortest, longest, effort.n_jobs)
-        return join_votes(list(on_threads(vote_on, X, blocks, effort.n_jobs)))
+        blocks = [X[rows] for rows in even_stretches(len(X), shortest, longest, effort.n_jobs)]
+        return join_votes(list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs)))
+
+    def _vote_on(self, manner: tuple[bool, bool], X: np.ndarray) -> Votes:
+        X, (hard, variance) = X if X.flags.forc else X.copy(order="K"), manner
+        if (order := self.members.quickest_order(X)) is not None:
+            X = X[order]
+        tally = Tally(len(X), self.n_classes, hard, variance=variance)
+        for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
+            members = self.members[batch]
+            tally.add(members.answer(X, Audience.of_all(len(X), len(members))), self.weights[batch])
+        return tally.votes() if order is None else tally.votes().placed_at(order)
 
 
 def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> np.ndarray:

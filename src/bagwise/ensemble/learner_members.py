@@ -81,6 +81,9 @@ class Learners:
                 return None
         return decrease
 
+    def quickest_order(self, X: np.ndarray) -> None:
+        return None
+
     def answer(self, X: np.ndarray, audience: Audience) -> Answers:
         values, shares, n_shares = [], [], 0
         for learner, rows in zip(

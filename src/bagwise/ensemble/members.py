@@ -63,6 +63,9 @@ class Members(Protocol):
     def impurity_decrease(self) -> np.ndarray | None:
         """(members, columns), for trees."""
 
+    def quickest_order(self, X: np.ndarray) -> np.ndarray | None:
+        """An order of the rows in which they are answered faster, if finding one pays."""
+
     def answer(self, X: np.ndarray, audience: Audience) -> Answers: ...
 
     def answer_swapped(

@@ -91,6 +91,13 @@ class Trees:
     def impurity_decrease(self) -> np.ndarray:
         return self.decrease
 
+    def quickest_order(self, X: np.ndarray) -> np.ndarray | None:
+        """Rows that are close in the first tree take like paths in the others, and end together."""
+        deep = len(self.forest.nodes) > 1000 * len(self)
+        if not deep or len(X) < 1000 or len(self) < max(X.shape[1] // 2, 40):
+            return None
+        return self[:1].walk(X, Audience.of_all(len(X), 1))[0].argsort()
+
     def answer(self, X: np.ndarray, audience: Audience) -> Answers:
         return Answers(
             audience.starts, audience.rows, self.walk(X, audience)[1], self.forest.shares

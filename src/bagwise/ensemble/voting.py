@@ -17,6 +17,12 @@ class Votes(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]  # members heard
     winner: np.ndarray  # a class's index, ties settled; -1 if none was heard; 0 in regression
 
+    def placed_at(self, rows: np.ndarray) -> "Votes":
+        """Undo a permutation of the rows."""
+        back = np.empty_like(rows)
+        back[rows] = np.arange(len(rows))
+        return Votes(*(field.take(back, axis=0) if len(field) else field for field in self))
+
 
 class Tally:
     """Given the truth, it also keeps a history. Without `variance`, votes leave that out."""
