@@ -103,6 +103,25 @@ def test_one_accented_cell_amid_megabytes_of_ascii_is_read(saved, encoding, city
     assert table.city[table.x == 2].tolist() == [city]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [
+        ("cp1252", "Temp °C,Humidity,Wind"),
+        ("cp1252", "Größe,Gewicht,Alter"),
+        ("cp1251", "Дата,Цена,Вес"),
+        ("cp1254", "Ağırlık,Fiyat,Yaş"),
+        ("shift_jis", "日付,気温,湿度"),
+    ],
+)
+def test_a_legacy_header_above_numbers_is_not_guessed_at(saved, encoding, header):
+    numbers = np.random.default_rng(0).normal(0, 30, (2000, 3))
+    text = pd.DataFrame(numbers.round(2), columns=header.split(",")).to_csv(index=False)
+    path = saved(text.encode(encoding))
+    with pytest.raises(BagwiseError, match=r"too little text.*data\.encoding"):
+        read_table(path)
+    assert read_table(path, encoding=encoding).columns.tolist() == header.split(",")
+
+
 def test_a_download_that_ends_in_zeros_is_refused(saved):
     with pytest.raises(BagwiseError, match="is not a CSV"):
         read_table(saved(f"city,x\n{PLAIN_ROWS}" + "\0" * 2**18))

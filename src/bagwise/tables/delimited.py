@@ -23,6 +23,7 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 ARROW_NATIVE = ("ascii", "utf-8-sig")  # Arrow reads these as UTF-8, with no transcoding
 ONE_NUMBER = re.compile(r"-?[\d.]*(,\d+)?\s*")
 HEAD_LINES = 200
+LEAST_CONFIDENCE = 0.038  # below it, chardet's guesses are mostly wrong, except Windows-1252
 
 
 def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cells:
@@ -56,16 +57,22 @@ def read_delimited(path: Path, options: ReadOptions, legacy: str | None) -> Cell
 def _encoding(path: Path, legacy: str | None) -> str:
     data = path.read_bytes()
     among = [legacy, *UNICODE] if legacy else None
-    encoding = chardet.detect(
+    guess = chardet.detect(
         data,
         max_bytes=len(data) or 1,
         include_encodings=among,
         no_match_encoding=legacy or "cp1252",
-    )["encoding"]
-    if encoding is None:
+    )
+    if (encoding := guess["encoding"]) is None:
         raise BagwiseError(
             f"{path.name} is not a CSV, TSV, Excel or Parquet file. Unpack it if it is "
             "compressed; if it is text after all, set data.encoding."
+        )
+    if guess["confidence"] < LEAST_CONFIDENCE and not legacy and encoding != "Windows-1252":
+        raise BagwiseError(
+            f"{path.name} is not UTF-8, and has too little text to tell its encoding. Save it as "
+            "UTF-8 (in Excel, CSV UTF-8), or set data.encoding: on Windows it is cp1252 for "
+            "Western languages, cp1251 for Cyrillic and gbk for Chinese."
         )
     return encoding
 
