@@ -20,6 +20,7 @@ from bagwise.trees.cuts import GAPS_LEFT, NO_GAPS, ROUNDING, Board, find_cuts
 from bagwise.trees.histograms import Histogram, Source, fill, order_by_place
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import Pointer, as_int, at, either
+from bagwise.trees.leaf_limits import ADDED_BINS, uncover_cuts
 from bagwise.trees.ranks import TOP_BIN
 from bagwise.trees.rows import Node, Rows
 
@@ -113,10 +114,25 @@ def _draw_group(
 
 
 @inlined
+def _hides_cuts(slot: int, board: Board, spare: Spare) -> bool:
+    """Coarse bins with no cut: only a leaf's minimum causes that."""
+    return (spare.coarse[slot] > 0) & (board.gains[slot] < 0)
+
+
+@inlined
+def _any_hides_cuts(group: Group, board: Board, spare: Spare) -> bool:
+    found = False
+    for slot in range(group.size):
+        found |= _hides_cuts(slot, board, spare)
+    return found
+
+
+@inlined
 def _withdraw_narrow(group: Group, board: Board, spare: Spare, n_unswept: int) -> int:
     """Queue again the swept columns whose bins were too coarse. Returns the queue's length."""
     for slot in range(group.size):
-        if (spare.coarse[slot] > 0) & (board.n_filled[slot] < _NARROW):
+        narrow = (spare.coarse[slot] > 0) & (board.n_filled[slot] < _NARROW)
+        if narrow | _hides_cuts(slot, board, spare):
             board.gains[slot], spare.unswept[n_unswept] = -1.0, group.columns[slot]
             n_unswept += 1
     return n_unswept
@@ -170,6 +186,7 @@ def find_split(
         extra = tried >= columns.n_tries
         goal = columns.n_pool if extra else columns.n_tries
         tried, n_swept, n_unswept = _draw_group(columns, tried, goal, turn, stop, rows.size, spare)
+        retry = False
         while n_swept + n_unswept:
             swept = n_swept > 0
             if swept:
@@ -179,10 +196,16 @@ def find_split(
                 group, n_unswept = Group(n_unswept, spare.unswept), 0
                 gather_keys(columns, group, rows, spare.keys)
                 n_bins = bin_keys(columns, group, rows.size, spare)
-                histogram = sum_own_bins(n_bins, group, rows, node, spare)
+                for slot in range(group.size if retry else 0):
+                    if _hides_cuts(slot, board, spare):
+                        uncover_cuts(spare.keys, spare.bins, slot, rows, node)
+                histogram = sum_own_bins(n_bins + ADDED_BINS * retry, group, rows, node, spare)
             find_cuts(histogram, node, board, True)
             if swept:
                 n_unswept = _withdraw_narrow(group, board, spare, n_unswept)
+            elif node.min_rows > 0 and not retry and _any_hides_cuts(group, board, spare):
+                retry, n_unswept = True, group.size
+                continue
             _mark_barren(columns, group, stop, board, spare)
             slot = _winning_slot(group, board, best.gain, extra)
             if slot >= 0:

@@ -9,13 +9,14 @@ from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.cuts import Board
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import WIDTH, Pointer, at
+from bagwise.trees.leaf_limits import ADDED_BINS
 from bagwise.trees.nodes import NODE
 from bagwise.trees.refine import Near
 from bagwise.trees.rows import Rows
 from bagwise.trees.split import EXACT_VALUES, Spare
 
 _PADDING = 2 * WIDTH
-_MAX_BINS = EXACT_VALUES + 2  # with the gaps' bin, and one that refining adds
+_MAX_BINS = EXACT_VALUES + 1 + ADDED_BINS  # with the gaps' bin; refining adds only one
 _LINE = 128  # bytes
 
 
