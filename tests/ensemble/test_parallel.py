@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,3 +40,20 @@ def test_a_forked_process_gets_threads_of_its_own():
     squares(5)
     with multiprocessing.get_context("fork").Pool(1) as child:
         assert child.apply_async(squares, [3]).get(timeout=30) == [0, 1, 4]
+
+
+AFTER_MAIN = """
+import threading
+from bagwise.ensemble.parallel import on_threads
+
+def work():
+    threading.main_thread().join()
+    print(list(on_threads(pow, 2, range(4), 2)))
+
+threading.Thread(target=work).start()
+"""
+
+
+def test_a_thread_may_outlive_the_main_one():
+    done = subprocess.run([sys.executable, "-c", AFTER_MAIN], capture_output=True, text=True)
+    assert done.stdout == "[1, 2, 4, 8]\n", done.stderr

@@ -280,6 +280,51 @@ def test_large_trees_hold_what_their_rows_imply(n_classes, min_rows):
     np.testing.assert_allclose(model.committee_.members.decrease[0], found / 6000)
 
 
+@pytest.mark.parametrize("limit", [{"min_samples_leaf": 500}, {"min_weight_fraction_leaf": 0.5}])
+@pytest.mark.parametrize("classify", [True, False])
+def test_the_only_cut_that_a_leafs_minimum_allows_is_found(classify, limit):
+    x = np.arange(1000.0)[:, None]
+    model = one_tree(classify, **limit).fit(x, x[:, 0] // 100)
+    assert (model.apply(x)[:, 0] == 1 + (x[:, 0] >= 500)).all()
+
+
+def test_a_step_is_found_among_rows_that_share_a_coarse_bin():
+    x = np.arange(20_000.0)
+    marked = ((x >= 10_000) & (x < 10_100)) | (x == 0) | (x == x[-1])
+    X, y = np.c_[x, marked], marked * (100.0 + (x >= 10_050))
+    assert (one_tree(False, min_samples_leaf=2).fit(X, y).predict(X) == y).all()
+
+
+@pytest.mark.parametrize("gap_share", [0, 0.3])
+@pytest.mark.parametrize("min_rows", [3, 20, 290])
+@pytest.mark.parametrize("n_columns", [1, 2, 5])
+def test_no_leaf_could_still_be_split(n_columns, min_rows, gap_share):
+    rng = np.random.default_rng(min_rows)
+    X, y = rng.normal(size=(4_700, n_columns)), rng.normal(size=4_700)
+    X[rng.random(X.shape) < gap_share] = np.nan
+    for _, _, rows, left in visit(one_tree(False, min_samples_leaf=min_rows).fit(X, y), X):
+        assert len(rows) >= min_rows
+        if left is None and len(rows) >= 2 * min_rows:
+            assert best_gain(X[rows], y[rows, None], np.ones(len(rows)), min_rows) == -1
+
+
+@pytest.mark.parametrize("scale", [2.0**-1000, 2.0**-300, 2.0**300, 2.0**1020])
+@pytest.mark.parametrize("classify", [True, False])
+def test_the_scale_of_the_weights_changes_nothing(classify, scale):
+    X, y = make_friedman1(200, random_state=0)
+    weights, model = np.linspace(1, 3, 200), one_tree(classify, bootstrap=True, ccp_alpha=0.01)
+    expected = model.fit(X, y // 8, weights).votes(X).mean
+    assert len(np.unique(expected, axis=0)) > 3
+    np.testing.assert_array_equal(model.fit(X, y // 8, weights * scale).votes(X).mean, expected)
+
+
+@pytest.mark.parametrize("classify", [True, False])
+def test_weights_may_span_every_magnitude(classify):
+    X, y = make_friedman1(200, random_state=0)
+    model = one_tree(classify).fit(X, y // 8, np.logspace(-320, 308, 200))
+    assert (model.predict(X) == y // 8).all()
+
+
 def test_whole_and_fractional_weights_grow_the_same_trees():
     X, y = make_friedman1(3000, random_state=0)
     model = RandomForestClassifier(3, min_samples_leaf=2, random_state=0)

@@ -134,7 +134,9 @@ def plan_bags(
         rates = np.where(present < 0, 0.0, 1.0 if class_weights is None else class_weights[present])
         if not rates.any():
             raise BagwiseError("class_weight gives every class a weight of zero. Raise one.")
-    wanted = share * sizes * rates / rates.max()  # so no class is drawn more often than it occurs
+    wanted = rates / rates.max() * share * sizes  # so no class is drawn more often than it occurs
+    if wanted.sum() >= 2**31:
+        raise BagwiseError(f"A bag would hold {wanted.sum():.3g} rows. Lower max_samples.")
     draws = np.maximum(np.floor(wanted * (1 + 1e-12)), rates > 0).astype(np.intp)
     return Bags(sizes, draws, replace, units, gap, steered)
 

@@ -4,6 +4,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from bagwise.errors import BagwiseError
 from bagwise.tables.limits import MAX_CLASSES, MAX_ROWS
 
@@ -14,6 +16,7 @@ _FIXES = {
     "classes": "If the target is a quantity, use a regressor (task: regression).",
     "members": "Lower n_estimators.",
 }
+_TARGET_SCALE = 1e60  # the variance of a squared error takes a fourth power
 _ALWAYS_FITS = 64 * 2**20
 
 
@@ -23,6 +26,15 @@ def check_size(**sizes: int) -> None:
             raise BagwiseError(
                 f"{size:,} {name} is over the limit of {LIMITS[name]:,}. {_FIXES[name]}"
             )
+
+
+def check_target_scale(target: np.ndarray) -> None:
+    low, high = target.min(), target.max()
+    if max(-low, high) > _TARGET_SCALE or 0 < high - low < 1 / _TARGET_SCALE:
+        raise BagwiseError(
+            f"The target runs from {low:g} to {high:g}, too large or too close together to "
+            "square. Use other units, or its logarithm."
+        )
 
 
 def check_memory(needed: float, what: str, fix: str) -> None:

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -83,7 +83,16 @@ def on_threads(
         yield from (task(shared, job) for job in jobs)
         return
     pool = _pool(workers)
-    yield from _in_order(lambda job: pool.submit(task, shared, job), jobs, workers)
+
+    def submit(job: Any) -> Future[Result]:
+        try:
+            return pool.submit(task, shared, job)
+        except RuntimeError:  # pools close when the main thread ends, but other threads may go on
+            done: Future[Result] = Future()
+            done.set_result(task(shared, job))
+            return done
+
+    yield from _in_order(submit, jobs, workers)
 
 
 def _pool(workers: int) -> ThreadPoolExecutor:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from bagwise.ensemble.core import Ensemble
 from bagwise.ensemble.intervals import Calibration
-from bagwise.ensemble.limits import check_size
+from bagwise.ensemble.limits import check_size, check_target_scale
 from bagwise.ensemble.members import Training
 from bagwise.ensemble.voting import Votes
 from bagwise.errors import BagwiseError
@@ -88,9 +88,10 @@ class Classifier(ClassifierMixin, Ensemble):
         unknown = [label for label in self.class_weight if label not in labels]
         weights = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
         # A fold may lack a class, so unknown labels are a slip only if some class has no weight.
-        if (unknown and not set(labels) <= set(self.class_weight)) or not (weights >= 0).all():
+        slip = unknown and not set(labels) <= set(self.class_weight)
+        if slip or not (np.isfinite(weights) & (weights >= 0)).all():
             raise BagwiseError(
-                f"class_weight must give labels among {labels} a weight of 0 or more."
+                f"class_weight must give labels among {labels} a finite weight of 0 or more."
             )
         return classes, weights
 
@@ -127,6 +128,7 @@ class Regressor(RegressorMixin, Ensemble):
         target = np.array(y, np.float64)
         if not np.isfinite(target).all():
             raise BagwiseError("Input y contains NaN or infinity. Drop those rows.")
+        check_target_scale(target)
         return target, 0
 
     def _calibration(self, votes: Votes, target: np.ndarray) -> Calibration:

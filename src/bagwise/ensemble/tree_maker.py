@@ -22,6 +22,7 @@ from bagwise.trees.rows import Labels
 from bagwise.trees.workspace import Workspace
 
 _CELLS_PER_JOB = 2**17
+_LEAST_WEIGHT = 1e-100  # relative to the largest
 _WORKSPACE_BYTES = 130  # per row and thread
 
 
@@ -49,10 +50,12 @@ class TreeMaker:
     def __init__(
         self, data: Training, params: Mapping[str, Any], oob_prune: bool, n_jobs: int | None
     ) -> None:
-        self.data, self._params, self._oob_prune = data, params, oob_prune
+        weighted = (data.weights != 1).any()
+        self.data = data._replace(weights=_near_one(data.weights)) if weighted else data
+        self._params, self._oob_prune = params, oob_prune
         self._labels = Labels.of(data.target, data.n_classes)
         self._ranked = _rank_table(data, self._labels.by_class, n_jobs)
-        self._weights = np.array([] if (data.weights == 1).all() else data.weights, float)
+        self._weights = self.data.weights if weighted else np.empty(0)
         self._idle: list[Workspace] = []
 
     def make(self, seeds: np.ndarray, drawn: Drawn, pools: np.ndarray) -> Trees:
@@ -119,6 +122,12 @@ class TreeMaker:
             share_starts=np.array([0, len(shares)]),
         )
         return Trees(forest, decrease[None])
+
+
+def _near_one(weights: np.ndarray) -> np.ndarray:
+    """Scaled by a power of two, which is exact, so that their squares stay in range."""
+    scaled = np.ldexp(weights, -np.frexp(weights.max())[1])
+    return np.maximum(scaled, _LEAST_WEIGHT * (weights > 0))
 
 
 def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -> np.ndarray:

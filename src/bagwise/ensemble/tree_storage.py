@@ -65,6 +65,7 @@ def _check_nodes(tree: Forest) -> None:
     columns = used >> RULE_BITS
     require((columns < len(has_levels)).all() and (used & IS_SPLIT).all(), "a split has no column")
     require((has_levels[columns] == (used & IS_CATEGORY > 0)).all(), "a split misreads its column")
+    require(not np.isnan(tree.nodes["value"]).any(), "a node has no value")
     n_mixed, n_classes = tree.shares.shape
     if n_classes:
         answers = tree.nodes["value"][rules == 0]
