@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bagwise.ensemble.parallel import even_stretches, learner_batches, on_threads, tree_batches
+from bagwise.ensemble.batches import even_stretches, learner_batches, tree_batches
+from bagwise.ensemble.parallel import on_threads
 
 
 def covered(slices):

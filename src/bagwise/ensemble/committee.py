@@ -8,17 +8,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
+from bagwise.ensemble.batches import even_stretches, learner_batches, stretches, tree_batches
 from bagwise.ensemble.limits import check_members_fit
 from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss
-from bagwise.ensemble.parallel import (
-    even_stretches,
-    learner_batches,
-    on_threads,
-    spread,
-    stretches,
-    tree_batches,
-    with_progress,
-)
+from bagwise.ensemble.parallel import on_threads, spread, with_progress
 from bagwise.ensemble.voting import Tally, Votes, join_votes
 from bagwise.trees.losses import losses
 from bagwise.trees.tally import Answers

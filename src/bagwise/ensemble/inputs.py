@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from bagwise.ensemble.batches import even_stretches
 from bagwise.ensemble.limits import check_memory, check_size
-from bagwise.ensemble.parallel import even_stretches, on_threads
+from bagwise.ensemble.parallel import on_threads
 from bagwise.errors import BagwiseError
 from bagwise.tables.schema import Schema
 from bagwise.trees.nodes import Cells

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -17,7 +17,6 @@ import joblib
 Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
 
-_ROWS_PER_JOB = 200_000  # members x rows: enough to hide Python's overhead, a few milliseconds
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about half of that
 _PROGRESS_EVERY = 5.0  # seconds
 
@@ -31,47 +30,8 @@ def n_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
 
 
-def stretches(stop: int, length: int, start: int = 0) -> list[slice]:
-    return [slice(first, min(first + length, stop)) for first in range(start, stop, length)]
-
-
-def tree_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
-    """Trees start:stop, each as costly as one on n_rows, in batches that change no result.
-
-    The last batches shrink, so that the workers finish together.
-    """
-    workers, batches = _n_workers(n_jobs), []
-    most = _ROWS_PER_JOB * (10 if _cluster() else 1) // n_rows
-    fewest = min(most // 4, -(-(stop - start) // workers))
-    while start < stop:
-        size = max(min((stop - start) // (2 * workers - 1), most), fewest, 1)
-        batches.append(slice(start, min(start + size, stop)))
-        start += size
-    return batches
-
-
-def learner_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
-    """Few batches, since each costs a trip to another process."""
-    if n_jobs is None and not _cluster():  # `spread` will time the first member alone
-        return stretches(stop, 1, start)
-    workers, most = _n_workers(n_jobs), min(max(10 * _ROWS_PER_JOB // n_rows, 1), 10)
-    return stretches(stop, _even_length(stop - start, most, workers), start)
-
-
-def even_stretches(stop: int, shortest: int, longest: int, n_jobs: int | None) -> list[slice]:
-    """Stretches that share out evenly among the threads."""
-    if stop <= shortest:
-        return [slice(0, stop)]
-    return stretches(stop, max(_even_length(stop, longest, n_threads(n_jobs)), shortest))
-
-
-def _even_length(total: int, longest: int, workers: int) -> int:
-    n_rounds = max(-(-total // (workers * max(longest, 1))), 1)
-    return max(-(-total // (workers * n_rounds)), 1)
-
-
-def _n_workers(n_jobs: int | None) -> int:
-    client = _cluster()
+def n_workers(n_jobs: int | None) -> int:
+    client = cluster()
     return max(sum(client.nthreads().values()), 1) if client else n_threads(n_jobs)
 
 
@@ -82,17 +42,40 @@ def on_threads(
     if workers == 1:
         yield from (task(shared, job) for job in jobs)
         return
-    pool = _pool(workers)
+    pool = _pool(workers - 1)
 
-    def submit(job: Any) -> Future[Result]:
+    def offer(job: Any) -> _Offer:
+        return _Offer(pool, partial(task, shared, job))
+
+    yield from _in_order(offer, jobs, workers, _lend_a_hand)
+
+
+class _Offer:
+    """A job that one of the pool's threads runs, unless the caller takes it first."""
+
+    def __init__(self, pool: ThreadPoolExecutor, work: Callable[[], Any]) -> None:
+        self._work = work
         try:
-            return pool.submit(task, shared, job)
+            self.future = pool.submit(work)
         except RuntimeError:  # pools close when the main thread ends, but other threads may go on
-            done: Future[Result] = Future()
-            done.set_result(task(shared, job))
-            return done
+            self.future = Future()
 
-    yield from _in_order(submit, jobs, workers)
+    def cancel(self) -> bool:
+        return self.future.cancel()
+
+    def take(self) -> None:
+        if self.future.cancel():
+            self.future = Future()
+            self.future.set_result(self._work())
+
+
+def _lend_a_hand(flying: deque[_Offer]) -> Any:
+    """The first result. Meanwhile the caller works too, which saves waking a thread twice."""
+    for offer in flying:
+        if flying[0].future.done():
+            break
+        offer.take()
+    return flying.popleft().future.result()
 
 
 def _pool(workers: int) -> ThreadPoolExecutor:
@@ -107,7 +90,7 @@ def spread(
     task: Task[Result], shared: Any, jobs: Sequence[Any], n_jobs: int | None, holds_gil: bool
 ) -> Iterator[Result]:
     """Like `on_threads`, but on the cluster if joblib's backend is Dask."""
-    if client := _cluster():
+    if client := cluster():
         yield from _on_cluster(client, task, shared, jobs)
     elif holds_gil and len(jobs) > 1 and n_threads(n_jobs) > 1:
         yield from _on_processes(task, shared, jobs, n_jobs)
@@ -124,16 +107,21 @@ def with_progress(results: Iterator[Result], n: int, label: str, verbose: int) -
             reported = time.monotonic()
 
 
-def _in_order(submit: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Any], Any],
+    jobs: Sequence[Any],
+    workers: int,
+    collect: Callable[[deque[Any]], Any],
+) -> Iterator[Any]:
     """Few jobs are in flight, so results do not pile up and Ctrl-C has little to wait for."""
     flying: deque[Any] = deque()
     try:
         for job in jobs:
             flying.append(submit(job))
             if len(flying) > 3 * workers:
-                yield flying.popleft().result()
+                yield collect(flying)
         while flying:
-            yield flying.popleft().result()
+            yield collect(flying)
     finally:
         for future in flying:
             with suppress(RuntimeError):  # after Ctrl-C, Dask's client may have closed already
@@ -155,7 +143,7 @@ def _on_processes(
     yield from run(joblib.delayed(task)(shared, job) for job in jobs)
 
 
-def _cluster() -> Any:
+def cluster() -> Any:
     return getattr(joblib.parallel.get_active_backend()[0], "client", None)
 
 
@@ -181,5 +169,6 @@ def _on_cluster(client: Any, task: Task[Result], shared: Any, jobs: Sequence[Any
     yield from _in_order(
         lambda job: client.submit(_Parcel.run, data, task, _Parcel(job), pure=False),
         jobs,
-        _n_workers(None),
+        n_workers(None),
+        lambda flying: flying.popleft().result(),
     )

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from bagwise.ensemble.bags import LEARNER, Drawn
+from bagwise.ensemble.batches import even_stretches
 from bagwise.ensemble.limits import check_memory
 from bagwise.ensemble.members import Members, Training
-from bagwise.ensemble.parallel import even_stretches, n_threads, on_threads
+from bagwise.ensemble.parallel import n_threads, on_threads
 from bagwise.ensemble.tree_members import Trees
 from bagwise.trees.grow import Batch, Limits, Table, grow
 from bagwise.trees.impurity import find_decrease
