@@ -107,6 +107,15 @@ def race(processes: dict[str, Process], *settings: int) -> dict[str, list[dict]]
     return runs
 
 
+def memory_added(name: str, folder: Path, trees: int, tries: int) -> int:
+    """In a new process, since memory that an earlier fit freed would be reused unseen."""
+    process = Process(name, folder)
+    try:
+        return process.ask(trees, tries, 0, 0, 0)["memory"]
+    finally:
+        process.stop()
+
+
 def benchmark(table: str, names: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -130,6 +139,11 @@ def benchmark(table: str, names: list[str]) -> dict:
                 for name, rounds in (("bagwise", 3), ("ranger", 1))
                 if name in names
             }
+            if table == "tall":
+                result["memory"] = {
+                    size: {n: memory_added(n, folder, size, tries) for n in ("bagwise", "sklearn")}
+                    for size in (trees, 100)
+                }
             return result
         finally:
             for process in (*processes.values(), alone):

@@ -110,10 +110,9 @@ def other_costs(results: dict) -> None:
         ["Table", "One row", "Curve", "Importance", "Saved size", "Two threads"],
         [[table, *row(result)] for table, result in results.items()],
     )
-    if "tall" in results:
-        for name in ("bagwise", "sklearn"):  # the first fit, before the process has grown
-            memory = results["tall"]["races"]["forest"][name][0]["memory"]
-            print(f"Memory added by the tall fit, {name}: {memory / 2**20:.0f} MiB")
+    for trees, added in results.get("tall", {}).get("memory", {}).items():
+        cells = ", ".join(f"{name} {size / 2**20:.0f} MiB" for name, size in added.items())
+        print(f"Memory added by the tall fit, {trees} trees: {cells}")
 
 
 def chart(results: dict) -> None:

@@ -71,6 +71,31 @@ def air_quality() -> Table:
     return X.drop(columns="PM2.5"), X["PM2.5"].to_numpy(float)
 
 
+def rare_class() -> Table:
+    X, y = make_classification(60_000, 25, n_informative=9, weights=[0.98], random_state=0)
+    return pd.DataFrame(np.exp(X / 2).round(2)), y
+
+
+def sensors() -> Table:
+    rng = np.random.default_rng(0)
+    drifts = rng.normal(size=(25_000, 6)).cumsum(axis=0) / 50
+    X = drifts @ rng.normal(size=(6, 36)) + rng.normal(size=(25_000, 36))
+    y = np.sin(drifts[:, 0]) + drifts[:, 1] * (drifts[:, 2] > 0) + rng.normal(size=25_000) / 2
+    return pd.DataFrame(X.round(1)), y
+
+
+def survey() -> Table:
+    rng = np.random.default_rng(0)
+    views = rng.normal(size=(25_000, 4))
+    X = pd.DataFrame((views @ rng.normal(size=(4, 20)) + rng.normal(size=(25_000, 20))).round())
+    X = X.clip(-2, 2).mask(rng.random(X.shape) < 0.05)
+    for column, n_levels in enumerate((3, 7, 12, 50)):
+        codes = rng.integers(n_levels, size=len(X))
+        X[f"kind{column}"] = codes.astype(str)
+        views += rng.normal(size=(n_levels, 4))[codes] / 2
+    return X, views.argmax(axis=1)
+
+
 # name: (how to make it, trees). A fifth of the rows is held out.
 TABLES: dict[str, tuple[Callable[[], Table], int]] = {
     "magic_gamma": (lambda: public("magic_gamma", "class"), 100),
@@ -87,10 +112,13 @@ TABLES: dict[str, tuple[Callable[[], Table], int]] = {
     "heavy_tailed": (heavy_tailed, 30),
     "30%_missing": (with_gaps, 30),
     "1000_levels": (many_levels, 30),
-    # The engine was not tuned on these three.
     "air_quality": (air_quality, 50),
     "counts": (counts, 30),
     "8_classes": (lambda: classes(30_000, 24, 12, 8), 30),
+    # The engine was not tuned on these three.
+    "rare_class": (rare_class, 40),
+    "sensors": (sensors, 30),
+    "survey": (survey, 60),
 }
 
 
