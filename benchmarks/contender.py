@@ -114,13 +114,9 @@ class Contender:
         result["error"] = float(np.mean(misses))
         if self.name in ("bagwise", "sklearn"):
             result["bytes"] = self.saved_size(model)
-            if isinstance(self.X_test, np.ndarray):
-                model.set_params(n_jobs=1)  # the faster setting for one row
-                result["predict_one"] = timed(lambda: model.predict(self.X_test[:1]), 15)[0]
         if self.name == "bagwise":
             import bagwise
 
-            model.set_params(n_jobs=self.threads)
             result["curve"] = timed(lambda: bagwise.oob_curve(model, self.X, self.y))[0]
         return result
 

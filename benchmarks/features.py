@@ -1,5 +1,6 @@
 """Benchmarks of single features: `features.py [NAME ...]`. Run it in the peers' environment."""
 
+import os
 import sys
 import time
 import warnings
@@ -15,7 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
-from tables import classes, friedman, public
+from tables import TABLES, classes, friedman, public
 
 import bagwise
 
@@ -44,6 +45,22 @@ def as_numbers(X: pd.DataFrame) -> np.ndarray:
 def california() -> list:
     X, y = public("california_housing", "median_house_value")
     return train_test_split(as_numbers(X), y, random_state=0)
+
+
+def one_row() -> None:
+    """scikit-learn's time to predict one row of an array over ours, both on one thread."""
+    for name, (make, trees) in TABLES.items():
+        frame, y = make()
+        X, n_train, classify = as_numbers(frame), len(y) * 4 // 5, y.dtype.kind != "f"
+        works = {}
+        for module in (bagwise, sklearn.ensemble):
+            kind = module.RandomForestClassifier if classify else module.RandomForestRegressor
+            model = kind(trees, max_features="sqrt" if classify else 1 / 3, n_jobs=THREADS)
+            model.fit(X[:n_train], y[:n_train]).set_params(n_jobs=1)
+            rows = X[n_train : n_train + 50, None].copy()
+            works[module.__name__] = lambda m=model, rows=rows: [m.predict(row) for row in rows]
+        (ours, _), (theirs, _) = interleaved(works, 5).values()
+        print(f"| {name} | {theirs / ours:.0f} | {ours / 50 * 1e6:.0f} microseconds |")
 
 
 def learners() -> None:
@@ -163,7 +180,8 @@ def small_tables() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    os.environ["PYTHONWARNINGS"] = "ignore"  # in worker processes
     bagwise.RandomForestRegressor(30, oob_score=True).fit(*friedman(100, 5))  # loads compiled code
-    for name in sys.argv[1:] or ("learners", "tuning", "intervals", "small_tables"):
+    for name in sys.argv[1:] or ("one_row", "learners", "tuning", "intervals", "small_tables"):
         print(f"\n{globals()[name].__doc__}")
         globals()[name]()

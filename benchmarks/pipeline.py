@@ -106,13 +106,14 @@ def scale(scratch: Path) -> None:
 def reading(scratch: Path) -> None:
     """A CSV of 1 GB."""
     write_csv(scratch / "large.csv", 2_470_000)
-    for module, reader in (
-        ("bagwise", "read_table"),
-        ("pyarrow.csv", "read_csv"),
-        ("pandas", "read_csv"),
-    ):
-        code = f"import {module}; {module}.{reader}('large.csv')"
-        print("{}: {:.1f} s, {:.1f} GiB".format(module, *run(scratch, sys.executable, "-c", code)))
+    codes = [
+        "import bagwise; bagwise.read_table('large.csv')",
+        "import bagwise; bagwise.read_table('large.csv', encoding='utf-8')",
+        "import pandas; pandas.read_csv('large.csv')",
+    ]
+    costs = [[run(scratch, sys.executable, "-c", code) for code in codes] for _ in range(3)]
+    for code, (seconds, peak) in zip(codes, np.median(costs, axis=0), strict=True):
+        print(f"{code}: {seconds:.1f} s, {peak:.1f} GiB")
 
 
 def cluster(scratch: Path) -> None:

@@ -98,7 +98,6 @@ def other_costs(results: dict) -> None:
         ours, theirs = (result["races"]["forest"][name] for name in ("bagwise", "sklearn"))
         importance = result["importance"]
         cells = [
-            f"{median(theirs, 'predict_one') / median(ours, 'predict_one'):.0f}",
             f"{median(ours, 'curve') / median(ours, 'fit'):.2f}",
             f"{median(importance.get('ranger'), 'fit') / median(importance['bagwise'], 'fit'):.1f}",
             f"{median(theirs, 'bytes') / median(ours, 'bytes'):.1f}",
@@ -107,7 +106,7 @@ def other_costs(results: dict) -> None:
         return [cell.replace("nan", "") for cell in cells]
 
     print_table(
-        ["Table", "One row", "Curve", "Importance", "Saved size", "Two threads"],
+        ["Table", "Curve", "Importance", "Saved size", "Two threads"],
         [[table, *row(result)] for table, result in results.items()],
     )
     for trees, added in results.get("tall", {}).get("memory", {}).items():

@@ -120,10 +120,12 @@ class Committee:
                 tally.add(answers, self.weights[batch])
             return tally.votes()
 
+        shortest = _ANSWERS_WORTH_A_THREAD // len(self)
+        if len(X) <= shortest:
+            return self._vote_on((hard, variance), X)
         # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
         # stay in cache, but each has to fetch the members from memory again.
         longest = min(max(self.members.nbytes() // len(self) // 8, 2**11), 2**14)
-        shortest = _ANSWERS_WORTH_A_THREAD // len(self)
         blocks = [X[rows] for rows in even_stretches(len(X), shortest, longest, effort.n_jobs)]
         return join_votes(list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs)))
 

@@ -16,6 +16,7 @@ from bagwise.trees.tiles import TILE, Tiling
 from bagwise.trees.walk import find_leaves
 
 _DETOURS = 2**15  # per call
+_UNTILED = Tiling.of(0, False), Tiling.of(0, False).blank(1)  # its tile is never written
 
 
 class _Pile:
@@ -153,6 +154,8 @@ class Trees:
 
     def _tiles(self, X: np.ndarray, audience: Audience) -> tuple[Tiling, np.ndarray]:
         """Copying a row to a tile costs about a step per column, and saves on each of its steps."""
+        if len(X) < TILE // 2:
+            return _UNTILED
         (n_rows, n_columns), plain = X.shape, self._is_plain(X, len(audience.rows))
         shared = audience.everyone and len(self) > 1
         n_uses = min(len(self), 16) if shared and not self.forest.places.size else 1
