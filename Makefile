@@ -22,6 +22,7 @@ lint: .venv/dev
 bench: .venv/dev .venv-peers/ready  ## Needs BAGWISE_DATA; see docs/performance.md
 	$(IN_VENV) python benchmarks/forests.py
 	$(IN_VENV) python benchmarks/summary.py
+	$(IN_VENV) python benchmarks/seeds.py
 	PYTHONPATH=src .venv-peers/bin/python benchmarks/features.py
 	$(IN_VENV) python benchmarks/pipeline.py
 

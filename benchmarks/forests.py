@@ -107,6 +107,12 @@ def race(processes: dict[str, Process], *settings: int) -> dict[str, list[dict]]
     return runs
 
 
+def n_tries(about: dict) -> dict[str, int]:
+    """Columns per node, by kind of model."""
+    columns = about["n_columns"]
+    return {"forest": int(columns**0.5) if about["classify"] else columns // 3, "bagging": columns}
+
+
 def memory_added(name: str, folder: Path, trees: int, tries: int) -> int:
     """In a new process, since memory that an earlier fit freed would be reused unseen."""
     process = Process(name, folder)
@@ -120,16 +126,15 @@ def benchmark(table: str, names: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         about, trees = write_table(table, folder), TABLES[table][1]
-        columns = about["n_columns"]
-        tries = int(columns**0.5) if about["classify"] else columns // 3
+        tries = n_tries(about)["forest"]
         processes = {name: Process(name, folder) for name in names}
         alone = Process("bagwise", folder, threads=1)
         try:
             result = about | {"trees": trees, "races": {}}
-            for kind, n_tries in (("forest", tries), ("bagging", columns)):
+            for kind, own_tries in n_tries(about).items():
                 for depth in (0, 5):
                     label = f"{kind}, depth 5" if depth else kind
-                    result["races"][label] = race(processes, trees, n_tries, depth)
+                    result["races"][label] = race(processes, trees, own_tries, depth)
             result["one_thread"], result["two_threads"] = [], []
             for seed in range(3):
                 result["one_thread"].append(alone.ask(trees, tries, 0, seed, 0))
