@@ -140,6 +140,15 @@ def test_arrays_that_would_mislead_a_kernel_are_refused_despite_a_valid_checksum
         bagwise.load(saved[0])
 
 
+def test_a_regression_leaf_without_a_value_is_refused(tmp_path):
+    path = tmp_path / "model"
+    bagwise.save(RandomForestRegressor(1).fit([[0.0]], [1.0]), path)
+    manifest, arrays = read_archive(path)
+    write_archive(path, manifest, arrays | {"values": arrays["values"] * np.nan})
+    with pytest.raises(BagwiseError, match="a node has no value"):
+        bagwise.load(path)
+
+
 def test_a_newer_format_asks_for_an_upgrade(saved):
     manifest, arrays = read_archive(saved[0])
     write_archive(saved[0], manifest | {"format": FORMAT + 1}, arrays)
