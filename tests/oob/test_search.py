@@ -21,6 +21,16 @@ def test_the_search_picks_what_held_out_rows_would():
     assert 1 - search.best_model.score(X[1000:], y[1000:]) < min(held_out) + 0.01
 
 
+def test_an_unseeded_search_follows_numpys_seed():
+    X, y = np.random.default_rng(0).random((50, 2)), np.arange(50.0)
+    losses = []
+    for seed in (1, 1, 2):
+        np.random.seed(seed)  # noqa: NPY002
+        search = oob_search(RandomForestRegressor(10), {"max_depth": [2]}, X, y)
+        losses.append(search.candidates["loss"][0])
+    assert losses[0] == losses[1] != losses[2]
+
+
 def test_a_value_that_is_not_a_list_is_refused():
     with pytest.raises(BagwiseError, match="max_features a list"):
         oob_search(RandomForestRegressor(), {"max_features": "sqrt"}, np.eye(3), [1, 2, 3])

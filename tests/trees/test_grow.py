@@ -222,7 +222,8 @@ def test_gaps_met_only_at_prediction_follow_the_majority():
 def test_limits_give_scikit_learns_tree(limit, classify):
     X, y = make_friedman1(250, noise=1, random_state=0)
     y = y > np.median(y) if classify else y / y.std()
-    weights = np.random.default_rng(0).uniform(0.5, 2, 250)
+    # These weights add up exactly. With others, rounding makes scikit-learn split pure nodes.
+    weights = np.random.default_rng(0).integers(2**15, 2**17, 250) / 2**16
     theirs = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(**limit)
     ours = one_tree(classify, **limit).fit(X, y, weights)
     theirs.fit(X, y, weights)
