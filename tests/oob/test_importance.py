@@ -23,7 +23,7 @@ from bagwise.trees.chance import shuffle_each
     ],
 )
 def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_table, monkeypatch):
-    monkeypatch.setattr("bagwise.ensemble.tree_members._DETOURS", 50)  # so that walks must resume
+    monkeypatch.setattr("bagwise.ensemble.tree_members._WALKS", 50)  # so that walks must resume
     X, y = mixed_table(type(model))
     groups = {"pair": ["x", "kind"], "overlap": ["x", "big"]}
     table = oob_importance(model.fit(X, y), X, y, groups, loss)

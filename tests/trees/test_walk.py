@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bagwise import RandomForestRegressor
-from bagwise.ensemble.members import Audience
+from bagwise.ensemble.members import Audience, is_gapless
 from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, RULE_BITS
 
 
@@ -48,23 +48,33 @@ def test_rows_reach_their_leaves(trees_and_table, n_rows, layout):
     X = np.array(X[:n_rows], order=layout)
     expected = np.array([[leaf_of(trees.forest, t, row) for row in X] for t in range(5)])
     chosen = np.random.default_rng(0).random((5, n_rows)) < [[0.9], [0], [0.4], [1], [0.1]]
-    for audience, asked in ((Audience.of_all(n_rows, 5), ...), (Audience.of_mask(chosen), chosen)):
+    everyone, some = (
+        Audience.of_all(n_rows, 5, is_gapless(X)),
+        Audience.of_mask(chosen, is_gapless(X)),
+    )
+    for audience, asked in ((everyone, ...), (some, chosen)):
         found = np.column_stack(trees.walk(X, audience))
         np.testing.assert_array_equal(found, expected[asked].reshape(-1, 2))
 
 
-def test_swaps_list_every_changed_answer(trees_and_table, n_columns):
+@pytest.mark.parametrize("n_groups", [4, 100])
+def test_swaps_list_every_changed_answer_once(trees_and_table, n_columns, n_groups, monkeypatch):
+    monkeypatch.setattr("bagwise.ensemble.tree_members._WALKS", 50)  # so that calls resume
     trees, X = trees_and_table
     rng = np.random.default_rng(0)
-    audience = Audience.of_mask(rng.random((5, len(X))) < [[0.2], [0], [0.01], [0.02], [0]])
+    chosen = rng.random((5, len(X))) < [[0.2], [0], [0.01], [0.02], [0]]
+    audience = Audience.of_mask(chosen, is_gapless(X))
     donors = rng.integers(len(X), size=len(audience.rows), dtype=np.uint32)
-    group_of = (np.arange(n_columns) + 1) % 4
-    answers, swaps = trees.answer_swapped(X, audience, donors, group_of)
+    group_of = (np.arange(n_columns) + 1) % n_groups
     n_groups, tree_of = group_of.max() + 1, np.repeat(range(5), np.diff(audience.starts))
-    found = np.tile(answers.values, (n_groups, 1))
-    for groups, positions, values, _ in swaps:
+    found = np.full((n_groups, len(donors)), np.nan)
+    for groups, positions, values, _ in trees.answer_swapped(X, audience, donors, group_of):
         assert (groups // n_groups == tree_of[positions]).all()
-        found[groups % n_groups, positions] = values
+        for group, position, value in zip(groups % n_groups, positions, values, strict=True):
+            assert np.isnan(found[group, position])
+            assert group == 0 or not np.isnan(found[0, position])
+            found[group, position] = value
+    found = np.where(np.isnan(found), found[0], found)
     for group in range(n_groups):
         table = np.where((group_of == group) & (group > 0), X[donors], X[audience.rows])
         expected = [leaf_of(trees.forest, *pair)[1] for pair in zip(tree_of, table, strict=True)]

@@ -10,7 +10,7 @@ import numpy as np
 from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
 from bagwise.ensemble.batches import even_stretches, learner_batches, stretches, tree_batches
 from bagwise.ensemble.limits import check_members_fit
-from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss
+from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss, is_gapless
 from bagwise.ensemble.parallel import on_threads, spread, with_progress
 from bagwise.ensemble.voting import Tally, Votes, join_votes
 from bagwise.trees.losses import losses
@@ -102,7 +102,7 @@ class Committee:
         return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
 
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
-        shared = (X, self.bags)
+        shared = (X, is_gapless(X), self.bags)
         for batch, answers in self.map(_answer_out_of_bag, shared, X, effort, "scoring", start):
             tally.add(answers, self.weights[batch])
         return tally
@@ -134,9 +134,11 @@ class Committee:
         if (order := self.members.quickest_order(X)) is not None:
             X = X[order]
         tally = Tally(len(X), self.n_classes, hard, variance=variance)
+        gapless = len(X) > 1 and X.shape[1] <= 8 * len(self) and is_gapless(X)  # if worth a look
         for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
             members = self.members[batch]
-            tally.add(members.answer(X, Audience.of_all(len(X), len(members))), self.weights[batch])
+            audience = Audience.of_all(len(X), len(members), gapless)
+            tally.add(members.answer(X, audience), self.weights[batch])
         return tally.votes() if order is None else tally.votes().placed_at(order)
 
 
@@ -180,9 +182,11 @@ def _fit_batch(blueprint: Blueprint, seeds: np.ndarray) -> tuple[Members, np.nda
     return members, weights
 
 
-def _answer_out_of_bag(shared: tuple[np.ndarray, Bags], job: tuple[Members, np.ndarray]) -> Answers:
-    (X, bags), (members, seeds) = shared, job
-    return members.answer(X, Audience.of_mask(bags.draw(seeds).scoring))
+def _answer_out_of_bag(
+    shared: tuple[np.ndarray, bool, Bags], job: tuple[Members, np.ndarray]
+) -> Answers:
+    (X, gapless, bags), (members, seeds) = shared, job
+    return members.answer(X, Audience.of_mask(bags.draw(seeds).scoring, gapless))
 
 
 def _answer_all(X: np.ndarray, job: tuple[Members, np.ndarray]) -> Answers:

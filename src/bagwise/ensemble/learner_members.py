@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -101,19 +100,17 @@ class Learners:
 
     def answer_swapped(
         self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
-    ) -> tuple[Answers, Iterator[Swaps]]:
-        def swaps(member: int, learner: Learner) -> Iterator[Swaps]:
+    ) -> Iterator[Swaps]:
+        for member, learner in enumerate(self.learners):
             positions = np.arange(*audience.starts[member : member + 2], dtype=np.uint32)
             table, first_group = X[audience.rows[positions]], member * (group_of.max() + 1)
-            for group in np.setdiff1d(group_of[learner.columns], 0):
-                columns = np.flatnonzero(group_of == group)
+            for group in np.union1d(group_of[learner.columns], 0):
+                columns = np.flatnonzero((group_of == group) & (group > 0))
                 own = table[:, columns]
                 table[:, columns] = X[np.ix_(donors[positions], columns)]
                 groups = np.full(len(table), first_group + group, np.uint32)
                 yield Swaps(groups, positions, *self._ask(learner, table))
                 table[:, columns] = own
-
-        return self.answer(X, audience), chain(*starmap(swaps, enumerate(self.learners)))
 
     def _ask(self, learner: Learner, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with single_threaded():

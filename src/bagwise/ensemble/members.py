@@ -24,18 +24,19 @@ class Audience(NamedTuple):
     starts: np.ndarray
     rows: np.ndarray
     everyone: bool = False  # is every member asked about every row?
+    gapless: bool = False  # is the table known to have no gaps? Trees are then quicker.
 
     @classmethod
-    def of_all(cls, n_rows: int, n_members: int) -> "Audience":
+    def of_all(cls, n_rows: int, n_members: int, gapless: bool = False) -> "Audience":
         listed = np.empty((n_members, n_rows), np.uint32)
         listed[:] = np.arange(n_rows, dtype=np.uint32)
-        return cls(np.arange(n_members + 1) * n_rows, listed.ravel(), everyone=True)
+        return cls(np.arange(n_members + 1) * n_rows, listed.ravel(), True, gapless)
 
     @classmethod
-    def of_mask(cls, chosen: np.ndarray) -> "Audience":
+    def of_mask(cls, chosen: np.ndarray, gapless: bool = False) -> "Audience":
         starts, rows = np.zeros(len(chosen) + 1, np.intp), np.empty(chosen.size + 1, np.uint32)
         list_rows(np.ascontiguousarray(chosen).view(np.uint8), starts, rows)
-        return cls(starts, rows[: starts[-1]])
+        return cls(starts, rows[: starts[-1]], False, gapless)
 
 
 class Swaps(NamedTuple):
@@ -70,11 +71,11 @@ class Members(Protocol):
 
     def answer_swapped(
         self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
-    ) -> tuple[Answers, Iterator[Swaps]]:
-        """The plain answers, and those with each group of columns taken from a row's donor.
+    ) -> Iterator[Swaps]:
+        """The answers with each group of columns taken from a row's donor.
 
-        `group_of` numbers the columns' groups; 0 is never swapped. Use each `Swaps` before asking
-        for the next, which may overwrite it.
+        `group_of` numbers the columns' groups. Group 0 is never swapped, and gives each row's plain
+        answer before its others. A `Swaps` lasts only until the next is asked for.
         """
 
 
@@ -86,6 +87,10 @@ class Maker(Protocol):
 
     def make(self, seeds: np.ndarray, drawn: Drawn, pools: np.ndarray) -> Members:
         """One member per row of seeds, each using only the columns in its pool."""
+
+
+def is_gapless(X: np.ndarray) -> bool:
+    return not np.isnan(X.min())
 
 
 def as_vectors(values: np.ndarray, shares: np.ndarray, hard: bool = False) -> np.ndarray:

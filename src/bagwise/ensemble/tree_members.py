@@ -10,12 +10,12 @@ from bagwise.ensemble.bags import Drawn
 from bagwise.ensemble.members import Audience, Swaps
 from bagwise.trees.impurity import add_confirmed_decrease, node_sums
 from bagwise.trees.nodes import NODE, Cells, Forest
-from bagwise.trees.swaps import BLOCK, Detours, Exchange, find_detours, find_parents
+from bagwise.trees.swaps import BLOCK, Exchange, Walks, find_swaps
 from bagwise.trees.tally import Answers
 from bagwise.trees.tiles import TILE, Tiling
 from bagwise.trees.walk import find_leaves
 
-_DETOURS = 2**15  # per call
+_WALKS = 2**15  # per call
 _UNTILED = Tiling.of(0, False), Tiling.of(0, False).blank(1)  # its tile is never written
 
 
@@ -106,7 +106,7 @@ class Trees:
 
     def walk(self, X: np.ndarray, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
         """The leaf that each asked row reaches, and its answer."""
-        starts, rows, _ = audience
+        starts, rows = audience.starts, audience.rows
         tiling, tiles = self._tiles(X, audience)
         leaves, values = np.empty(len(rows), np.uint32), np.empty(len(rows))
         scratch = np.empty((3, TILE), np.intp)
@@ -120,43 +120,34 @@ class Trees:
         n_classes = self.forest.shares.shape[1]
         return node_sums(self.forest.nodes, leaves, weights[rows], target[rows], n_classes)
 
-    def confirmed_decrease(self, X: np.ndarray, target: np.ndarray, drawn: Drawn) -> np.ndarray:
+    def confirmed_decrease(
+        self, X: np.ndarray, gapless: bool, target: np.ndarray, drawn: Drawn
+    ) -> np.ndarray:
         """(trees, columns): the impurity decrease on which in-bag and scoring rows agree."""
         forest, decrease = self.forest, np.zeros(self.decrease.shape)
-        leaves = self.walk(X, Audience.of_all(len(X), len(self)))[0].reshape(len(self), -1)
-        sums = np.empty((2, np.diff(forest.node_starts).max(), 1 + max(forest.shares.shape[1], 1)))
-        add_confirmed_decrease(
-            forest, leaves, drawn.counts, drawn.scoring.astype(np.int32), target, sums, decrease
-        )
+        leaves = self.walk(X, Audience.of_all(len(X), len(self), gapless))[0].reshape(len(self), -1)
+        sums = np.empty((np.diff(forest.node_starts).max(), 2, 1 + max(forest.shares.shape[1], 1)))
+        add_confirmed_decrease(forest, leaves, drawn.counts, drawn.scoring, target, sums, decrease)
         return decrease
 
     def answer_swapped(
         self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
-    ) -> tuple[Answers, Iterator[Swaps]]:
-        forest, (starts, rows, _), (leaves, values) = self.forest, audience, self.walk(X, audience)
-        parents = np.empty(len(forest.nodes), np.uint32)
-        find_parents(forest, parents)
+    ) -> Iterator[Swaps]:
+        forest, rows, tiled = self.forest, audience.rows, X.shape[1] <= 64
         padded = np.zeros((2, len(rows) + TILE), np.uint32)
         padded[:, : len(rows)] = rows, donors
-        exchange = Exchange(starts, padded[0], padded[1], leaves, parents, group_of)
-        tiled = X.shape[1] <= 64
-        tiling = Tiling.of(X.shape[1] * tiled, tiled and self._is_plain(X, 8 * len(rows)))
-        tiles = tiling.blank(2 * BLOCK)
-        out = Detours.blank(_DETOURS, group_of.max() + 1, np.diff(forest.node_starts).max())
-
-        def swaps() -> Iterator[Swaps]:
-            done = 0
-            while done < len(rows):
-                done, n = find_detours(forest, Cells.of(X), exchange, tiling, tiles, done, out)
-                yield Swaps(out.groups[:n], out.positions[:n], out.answers[:n], forest.shares)
-
-        return Answers(starts, rows, values, forest.shares), swaps()
+        exchange = Exchange(audience.starts, padded[0], padded[1], group_of)
+        tiling = Tiling.of(X.shape[1] * tiled, self._is_plain(audience))
+        tiles, out, done = tiling.blank(2 * BLOCK), Walks.blank(_WALKS, group_of.max() + 1), 0
+        while done < len(rows):
+            done, n = find_swaps(forest, Cells.of(X), exchange, tiling, tiles, done, out)
+            yield Swaps(out.groups[:n], out.positions[:n], out.answers[:n], forest.shares)
 
     def _tiles(self, X: np.ndarray, audience: Audience) -> tuple[Tiling, np.ndarray]:
         """Copying a row to a tile costs about a step per column, and saves on each of its steps."""
         if len(X) < TILE // 2:
             return _UNTILED
-        (n_rows, n_columns), plain = X.shape, self._is_plain(X, len(audience.rows))
+        (n_rows, n_columns), plain = X.shape, self._is_plain(audience)
         shared = audience.everyone and len(self) > 1
         n_uses = min(len(self), 16) if shared and not self.forest.places.size else 1
         tiled = audience.starts[1] >= TILE // 2 and n_columns <= (12 if plain else 40) * n_uses
@@ -165,6 +156,5 @@ class Trees:
         tiling = Tiling.of(n_columns * tiled, plain)
         return tiling, tiling.blank(turn if tiled and shared else 1)
 
-    def _is_plain(self, X: np.ndarray, n_walks: int) -> bool:
-        """Walks without gaps are faster, which is worth a look at the cells if they are few."""
-        return not self.forest.places.size and X.size <= 8 * n_walks and not np.isnan(X.min())
+    def _is_plain(self, audience: Audience) -> bool:
+        return audience.gapless and not self.forest.places.size

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.tally import COUNT, N_CHANGES, SUMS, Answers, Totals, add_answers, read_totals
+from bagwise.trees.tally import (
+    COUNT,
+    N_CHANGES,
+    N_SCORES,
+    SUMS,
+    Answers,
+    Totals,
+    add_answers,
+    read_totals,
+)
 
 _NO_TRUTH = np.empty(0)
 
@@ -39,7 +48,7 @@ class Tally:
         self._totals = Totals(
             sums=np.zeros((n_rows + 2, SUMS + max(n_classes, 1)))[:n_rows],
             vote_order=np.zeros((n_rows if hard else 0, n_classes)),
-            scores=np.zeros((len(truth), 3)),
+            scores=np.zeros((len(truth), N_SCORES)),
         )
         self._changes: list[np.ndarray] = []
 

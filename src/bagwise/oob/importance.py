@@ -8,15 +8,16 @@ import pandas as pd
 
 from bagwise.ensemble.bags import SHUFFLE, Bags
 from bagwise.ensemble.core import Ensemble, mean_shares
-from bagwise.ensemble.members import Audience, Members
+from bagwise.ensemble.members import Audience, Members, is_gapless
 from bagwise.ensemble.tree_members import Trees
 from bagwise.errors import BagwiseError
 from bagwise.trees.chance import shuffle_each
-from bagwise.trees.losses import add_rises, losses
+from bagwise.trees.losses import add_rises
 
 
 class _Question(NamedTuple):
     X: np.ndarray
+    gapless: bool
     target: np.ndarray
     bags: Bags
     groupings: list[np.ndarray]  # each numbers some columns' groups, from 1
@@ -57,7 +58,9 @@ def oob_importance(
     if max_rows < 2:
         raise BagwiseError("max_rows must be at least 2.")
     groupings = _groupings(labels, column_groups)
-    question = _Question(matrix, target, committee.bags, groupings, loss == "zero_one", max_rows)
+    question = _Question(
+        matrix, is_gapless(matrix), target, committee.bags, groupings, loss == "zero_one", max_rows
+    )
     batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))
     by_member = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
@@ -95,12 +98,12 @@ def _ask_members(question: _Question, job: tuple[Members, np.ndarray]) -> tuple[
     drawn = question.bags.draw(seeds)
     confirmed = np.full((len(seeds), X.shape[1]), np.nan)
     if isinstance(members, Trees):
-        confirmed = members.confirmed_decrease(X, question.target, drawn)
+        confirmed = members.confirmed_decrease(X, question.gapless, question.target, drawn)
     for scoring, seed in zip(drawn.scoring, seeds[:, SHUFFLE], strict=True):
         if len(X) > question.max_rows and len(rows := np.flatnonzero(scoring)) > question.max_rows:
             scoring[:] = False
             scoring[np.random.default_rng(seed).choice(rows, question.max_rows, False)] = True
-    audience = Audience.of_mask(drawn.scoring)
+    audience = Audience.of_mask(drawn.scoring, question.gapless)
     donors, sizes = audience.rows.copy(), np.diff(audience.starts)
     shuffle_each(seeds[:, SHUFFLE].copy(), audience.starts, donors)
     rises = [_rises(question, members, audience, donors, groups) for groups in question.groupings]
@@ -114,9 +117,8 @@ def _rises(
     donors: np.ndarray,
     group_of: np.ndarray,
 ) -> np.ndarray:
-    answers, swaps = members.answer_swapped(question.X, audience, donors, group_of)
     truth, rises = question.target.take(audience.rows), np.zeros((len(members), group_of.max() + 1))
-    before = losses(answers.values, answers.shares, truth, question.zero_one)
-    for some in swaps:
-        add_rises(tuple(some), truth, before, question.zero_one, rises.reshape(-1))
+    before = np.full(len(truth), -np.inf)
+    for swaps in members.answer_swapped(question.X, audience, donors, group_of):
+        add_rises(tuple(swaps), truth, before, question.zero_one, rises.reshape(-1))
     return rises[:, 1:]

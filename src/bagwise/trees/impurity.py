@@ -3,7 +3,7 @@
 import numpy as np
 
 from bagwise.trees.jit import inlined, kernel
-from bagwise.trees.lanes import Pointer, at
+from bagwise.trees.lanes import Pointer, add_pair, as_int, at, either
 from bagwise.trees.nodes import RULE_BITS, Forest
 
 
@@ -11,9 +11,25 @@ def node_sums(
     nodes: np.ndarray, leaves: np.ndarray, weights: np.ndarray, target: np.ndarray, n_classes: int
 ) -> np.ndarray:
     """(nodes, 1 + outputs): the weight of the rows that pass each node, then their target sums."""
-    sums = np.empty((len(nodes), 1 + max(n_classes, 1)))
+    sums = np.zeros((len(nodes), 1 + max(n_classes, 1)))
     _sum_rows(nodes, leaves, weights, target, n_classes, sums)
     return sums
+
+
+@inlined
+def _add_row(sums: Pointer, weight: float, target: float, n_classes: int) -> None:
+    if n_classes:
+        sums[0] += weight
+        sums[1 + int(target)] += weight
+    else:
+        add_pair(sums, weight, weight * target)
+
+
+@inlined
+def _add_children(sums: Pointer, width: int, node: int, child: int) -> None:
+    parent, children = at(sums, node * width), at(sums, child * width)
+    for k in range(width):
+        parent[k] = children[k] + children[width + k]
 
 
 @kernel
@@ -25,48 +41,37 @@ def _sum_rows(
     n_classes: int,
     sums: np.ndarray,
 ) -> None:
-    width, table = sums.shape[1], at(sums, 0)
-    for i in range(len(nodes) * width):
-        table[i] = 0.0
     for i in range(len(leaves)):
-        leaf = at(table, leaves[i] * width)
-        leaf[0] += weights[i]
-        if n_classes:
-            leaf[1 + int(target[i])] += weights[i]
-        else:
-            leaf[1] += weights[i] * target[i]
+        _add_row(at(sums, leaves[i] * sums.shape[1]), weights[i], target[i], n_classes)
     for node in range(len(nodes) - 1, -1, -1):
         if nodes[node].rule:
-            parent, children = at(table, node * width), at(table, nodes[node].child * width)
-            for k in range(width):
-                parent[k] = children[k] + children[width + k]
+            _add_children(at(sums, 0), sums.shape[1], node, nodes[node].child)
 
 
 @inlined
-def _shared_decrease(a: Pointer, b: Pointer, width: int) -> float:
+def _shared_decrease(a: Pointer, b: Pointer, width: int, right: int) -> float:
     """A split's impurity decrease as two samples' sums in its children agree on it.
 
     It is W_left W_right / W in the second sample, times the product of the two samples' gaps
     between the children's means. One sample twice gives the usual decrease; with two independent
-    samples a split on noise scores zero on average.
+    samples a split on noise scores zero on average. The right child's sums start at `right`.
     """
-    if not a[0] * a[width] * b[0] * b[width] > 0:
-        return 0.0
     agreement = 0.0
     for k in range(1, width):
-        gap = a[k] * a[width] - a[width + k] * a[0]
-        agreement += gap * (b[k] * b[width] - b[width + k] * b[0])
-    return agreement / (a[0] * a[width] * (b[0] + b[width]))
+        gap = a[k] * a[right] - a[right + k] * a[0]
+        agreement += gap * (b[k] * b[right] - b[right + k] * b[0])
+    decrease = agreement / (a[0] * a[right] * (b[0] + b[right]))
+    return either(a[0] * a[right] * b[0] * b[right] > 0, decrease, 0.0)
 
 
 @kernel
 def find_decrease(nodes: np.ndarray, sums: np.ndarray, decrease: np.ndarray) -> None:
-    """By split, from `node_sums`."""
+    """By split, from `node_sums`. Leaves are left as they are."""
+    width = sums.shape[1]
     for node in range(len(nodes)):
-        children = at(sums, nodes[node].child * sums.shape[1])
-        decrease[node] = (
-            _shared_decrease(children, children, sums.shape[1]) if nodes[node].rule else 0.0
-        )
+        if nodes[node].rule:
+            children = at(sums, nodes[node].child * width)
+            decrease[node] = _shared_decrease(children, children, width, width)
 
 
 @kernel
@@ -81,19 +86,22 @@ def add_confirmed_decrease(
 ) -> None:
     """By tree and column, per unseen row. The first three arrays are (trees, rows).
 
-    `sums` has room for two `node_sums` of the largest tree.
+    `sums` is (nodes of the largest tree, 2, 1 + outputs), for the bag and the unseen rows.
     """
-    n_classes, width = forest.shares.shape[1], sums.shape[2]
+    n_classes, width, table = forest.shares.shape[1], sums.shape[2], at(sums, 0)
     for tree in range(len(leaves)):
         nodes = forest.nodes[forest.node_starts[tree] : forest.node_starts[tree + 1]]
-        _sum_rows(nodes, leaves[tree], counts[tree], target, n_classes, sums[0])
-        _sum_rows(nodes, leaves[tree], unseen[tree], target, n_classes, sums[1])
-        for node in range(len(nodes)):
-            if nodes[node].rule and sums[1, node, 0] > 1:
-                a, b = (
-                    at(sums[0], nodes[node].child * width),
-                    at(sums[1], nodes[node].child * width),
-                )
-                decrease[tree, nodes[node].rule >> RULE_BITS] += (
-                    _shared_decrease(a, b, width) / sums[1, 0, 0]
-                )
+        for i in range(len(nodes) * 2 * width):
+            table[i] = 0.0
+        n_unseen = 0
+        for row in range(len(target)):
+            side = as_int(unseen[tree, row])
+            leaf = at(table, (2 * leaves[tree, row] + side) * width)
+            _add_row(leaf, float(counts[tree, row] + side), target[row], n_classes)
+            n_unseen += side
+        for node in range(len(nodes) - 1, -1, -1):
+            if nodes[node].rule and n_unseen:
+                _add_children(table, 2 * width, node, nodes[node].child)
+                children = at(table, nodes[node].child * 2 * width)
+                agreed = _shared_decrease(children, at(children, width), width, 2 * width)
+                decrease[tree, nodes[node].rule >> RULE_BITS] += agreed / n_unseen

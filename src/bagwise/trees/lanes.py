@@ -5,6 +5,7 @@ with the same results. The usual operators work lane by lane, and a scalar stand
 Eight lanes hold eight rows; four hold one row or bin in four columns.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from bagwise.trees.jit import inlined
 
 WIDTH = 8
+_LINE = 128  # bytes
 Pointer = Any  # indexed like an array, without the check for negative indices
 Vector = Any
 as_int: Any = np.intp  # widens any integer, so that compiled code has one type for it
@@ -212,6 +214,16 @@ def store(context: Any, builder: Any, signature: Any, pointer: Any, index: Any, 
     return context.get_dummy_value()
 
 
+@_primitive(lambda pointer: types.none)
+def prefetch(context: Any, builder: Any, signature: Any, pointer: Any) -> Any:
+    """Start bringing this memory into the cache."""
+    address, flags = builder.bitcast(pointer, cgutils.voidptr_t), [*map(_lane, (0, 3, 1))]
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [address, *flags])
+    return context.get_dummy_value()
+
+
 @_primitive(lambda pointer, first, second: types.none)
 def add_pair(context: Any, builder: Any, signature: Any, pointer: Any, a: Any, b: Any) -> Any:
     """pointer[0] += a and pointer[1] += b, for the price of one."""
@@ -296,3 +308,11 @@ def either(typing: Any, condition: types.Type, chosen: types.Type, other: types.
 def before(stop: int, start: int) -> Vector:
     """Which of the eight positions from `start` on lie before `stop`."""
     return lane_numbers() < stop - start
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array on cache lines of its own, so that no vector or other thread straddles one."""
+    size = math.prod(shape)
+    room: np.ndarray = np.empty(size + _LINE, dtype)
+    start = -room.ctypes.data % _LINE // room.itemsize
+    return room[start : start + size].reshape(shape)

@@ -63,9 +63,14 @@ def losses(
 def add_rises(
     swaps: tuple, truth: np.ndarray, before: np.ndarray, zero_one: bool, rises: np.ndarray
 ) -> None:
-    """Add to each swap's group how far its loss exceeds the one `before` at its position."""
+    """Add to each swap's group how far its loss exceeds the first loss at its position.
+
+    `before` keeps those first losses, and starts as -inf.
+    """
     groups, positions, answers, shares = swaps
     for i in range(len(answers)):
-        rises[groups[i]] += (
-            _loss(answers[i], shares, truth[positions[i]], zero_one) - before[positions[i]]
-        )
+        loss = _loss(answers[i], shares, truth[positions[i]], zero_one)
+        if before[positions[i]] != -np.inf:
+            rises[groups[i]] += loss - before[positions[i]]
+        else:
+            before[positions[i]] = loss

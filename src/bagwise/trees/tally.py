@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.jit import compact_kernel, inlined, kernel
+from bagwise.trees.jit import apart, compact_kernel, inlined, kernel
 from bagwise.trees.lanes import (
     WIDTH,
     Pointer,
@@ -15,10 +15,12 @@ from bagwise.trees.lanes import (
     as_int,
     at,
     before,
-    count,
     eight,
     either,
+    lane_numbers,
+    larger,
     load,
+    most,
     store,
     total,
     where,
@@ -27,6 +29,8 @@ from bagwise.trees.losses import brier, squared_norm, top_class
 
 # A row's totals are these slots, then its mean or a sum per class.
 COUNT, WEIGHT, SQUARES, SUMS = range(4)
+# Its latest scores. The last two are its sums' squared norm and its highest sum for a wrong class.
+ERROR, LOSS, VARIANCE, NORM, RIVAL, N_SCORES = range(6)
 N_CHANGES = 7
 _BLOCK = 128  # rows: their totals are still in the nearest cache when they are scored
 
@@ -43,7 +47,7 @@ class Answers(NamedTuple):
 class Totals(NamedTuple):
     sums: np.ndarray  # (rows, SUMS + outputs), in a buffer with eight numbers to spare
     vote_order: np.ndarray  # (rows, classes): when each got its first hard vote; or no rows
-    scores: np.ndarray  # (rows, 3): the latest error, loss and variance; or no rows
+    scores: np.ndarray  # (rows, N_SCORES); or no rows
 
 
 @kernel
@@ -135,43 +139,59 @@ def _variance(row: Pointer, norm: float) -> float:
 
 
 @inlined
-def _compare(sums: Pointer, n_classes: int, own: float) -> tuple[float, int, int]:
-    """The sums' squared norm, and how many are above `own` and level with it."""
-    squares, n_above, n_level = eight(0.0), 0, 0
+def _compare(sums: Pointer, n_classes: int, true_class: int) -> tuple[float, float]:
+    """NORM and RIVAL, from nothing."""
+    squares = rivals = eight(0.0)
     for k in range(0, n_classes, WIDTH):
         some = where(before(n_classes, k), load(sums, k), 0.0)
         squares += some * some
-        n_above, n_level = n_above + count(some > own), n_level + count(some == own)
-    return total(squares), n_above, n_level
+        rivals = larger(rivals, where(lane_numbers() == true_class - k, eight(0.0), some))
+    return total(squares), most(rivals)
 
 
-@inlined
+@apart
 def _rescore(
-    totals: Totals, rows: Pointer, size: int, truth: Pointer, n_classes: int, change: Pointer
+    totals: Totals,
+    rows: Pointer,
+    values: Pointer,
+    size: int,
+    weight: float,
+    truth: Pointer,
+    n_classes: int,
+    change: Pointer,
 ) -> None:
-    errors, losses, variances, steps, squares, n_new, n_second = 0.0, 0.0, 0.0, 0.0, 0.0, 0, 0
+    errors, losses, variances = 0.0, 0.0, 0.0
     for i in range(size):
         row, y = at(totals.sums, rows[i] * totals.sums.shape[1]), truth[rows[i]]
-        norm, score = 0.0, at(totals.scores, rows[i] * 3)
+        norm, score = 0.0, at(totals.scores, rows[i] * N_SCORES)
         if n_classes:
-            norm, n_above, n_level = _compare(at(row, SUMS), n_classes, row[SUMS + int(y)])
-            error, share = 1.0 * (n_above > 0), 1 / row[WEIGHT]
-            if (n_above == 0) & (n_level > 1):
+            sums, k = at(row, SUMS), int(values[i])
+            if k >= 0:  # only class k has gained
+                norm, gained = (
+                    score[NORM] + weight * (2 * sums[k] - weight),
+                    sums[k] * (k != int(y)),
+                )
+                rival = gained if gained > score[RIVAL] else score[RIVAL]
+            else:
+                norm, rival = _compare(sums, n_classes, int(y))
+            own, share = sums[int(y)], 1 / row[WEIGHT]
+            score[NORM], score[RIVAL], error = norm, rival, 1.0 * (rival > own)
+            if rival == own:
                 error = 1.0 * (_winner(totals, rows[i], n_classes) != y)
-            loss = brier(norm * share * share, row[SUMS + int(y)] * share)
+            loss = brier(norm * share * share, own * share)
         else:
             error = loss = (row[SUMS] - y) * (row[SUMS] - y)
         variance = _variance(row, norm)
-        errors, losses = errors + (error - score[0]), losses + (loss - score[1])
-        variances += variance - score[2]
-        score[0], score[1], score[2] = error, loss, variance
-        n_new, n_second = n_new + (row[COUNT] == 1), n_second + (row[COUNT] == 2)
-        step = (y - truth[0]) * (row[COUNT] == 1)
-        steps, squares = steps + step, squares + step * step
+        errors, losses = errors + (error - score[ERROR]), losses + (loss - score[LOSS])
+        variances += variance - score[VARIANCE]
+        score[ERROR], score[LOSS], score[VARIANCE] = error, loss, variance
+        if row[COUNT] <= 2:
+            is_new = 2 - row[COUNT]
+            step = (y - truth[0]) * is_new
+            add_pair(at(change, 3), is_new, 1 - is_new)
+            add_pair(at(change, 5), step, step * step)
     add_pair(change, errors, losses)
-    add_pair(at(change, 2), variances, float(n_new))
-    add_pair(at(change, 4), float(n_second), steps)
-    change[6] += squares
+    change[2] += variances
 
 
 @compact_kernel
@@ -215,9 +235,8 @@ def add_answers(
             else:
                 _add_soft_votes(sums, rows, values, size, weight, shares, n_classes, spread)
             if len(truth):
-                _rescore(
-                    totals, rows, size, at(truth, 0), n_classes, at(changes, member * N_CHANGES)
-                )
+                change = at(changes, member * N_CHANGES)
+                _rescore(totals, rows, values, size, weight, at(truth, 0), n_classes, change)
 
 
 @kernel

@@ -13,11 +13,13 @@ from bagwise.trees.jit import apart, inlined
 from bagwise.trees.lanes import (
     WIDTH,
     Pointer,
+    aligned,
     as_words,
     at,
     eight,
     fetch,
     floats,
+    prefetch,
     store,
     where,
     whole,
@@ -25,6 +27,7 @@ from bagwise.trees.lanes import (
 from bagwise.trees.nodes import IS_SPLIT, RULE_BITS, Cells
 
 TILE = 2 * WIDTH
+_LONGEST_PREFETCHED = 128  # cells: a walk reads too few of a longer row's
 
 
 class Tiling(NamedTuple):
@@ -36,12 +39,22 @@ class Tiling(NamedTuple):
         return cls(n_columns, RULE_BITS if plain else 1)
 
     def blank(self, n_rows: int) -> np.ndarray:
-        return np.empty((-(-n_rows // TILE), 1 + (self.n_columns << RULE_BITS >> self.shift), TILE))
+        n_slots = 1 + (self.n_columns << RULE_BITS >> self.shift)
+        return aligned((-(-n_rows // TILE), n_slots, TILE), float)
 
 
 @inlined
 def slot_start(shift: int, rule: int) -> int:
     return ((rule + (1 << shift) - 1) >> shift) * TILE
+
+
+@apart
+def prefetch_rows(cells: Cells, rows: Pointer) -> None:
+    """Start fetching a tile's rows, if each lies in one piece."""
+    if cells.column_step == 1 and cells.row_step <= _LONGEST_PREFETCHED:
+        for i in range(TILE):
+            for column in range(0, cells.row_step, WIDTH):
+                prefetch(at(cells.flat, rows[i] * cells.row_step + column))
 
 
 @apart

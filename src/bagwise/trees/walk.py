@@ -11,7 +11,7 @@ import numpy as np
 from bagwise.trees.jit import apart, compact_kernel, inlined
 from bagwise.trees.lanes import Pointer, as_int, at, either
 from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, IS_SPLIT, RULE_BITS, Cells, Forest
-from bagwise.trees.tiles import TILE, Tiling, copy_cells, copy_places, slot_start
+from bagwise.trees.tiles import TILE, Tiling, copy_cells, copy_places, prefetch_rows, slot_start
 
 Four = tuple[int, int, int, int]
 
@@ -180,6 +180,8 @@ def find_leaves(
                     for i in range(TILE):
                         last_rows[i] = row[i if i < size else 0]
                     row = last_rows
+                if not shared and first + 2 * TILE <= stop:
+                    prefetch_rows(cells, at(row, TILE))
                 tile = at(tiles, (first - start) * tiles.shape[1] * shared)
                 if tiling.n_columns and (tree == 0 or not shared):
                     copy_cells(cells, row, route.level_starts, tiling, tile)

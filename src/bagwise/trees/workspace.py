@@ -1,6 +1,5 @@
 """The memory that growing works in, allocated once per thread."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.cuts import Board
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import WIDTH, Pointer, at
+from bagwise.trees.lanes import WIDTH, Pointer, aligned, at
 from bagwise.trees.leaf_limits import ADDED_BINS
 from bagwise.trees.nodes import NODE
 from bagwise.trees.refine import Near
@@ -17,7 +16,6 @@ from bagwise.trees.split import EXACT_VALUES, Spare
 
 _PADDING = 2 * WIDTH
 _MAX_BINS = EXACT_VALUES + 1 + ADDED_BINS  # with the gaps' bin; refining adds only one
-_LINE = 128  # bytes
 
 
 class Workspace(NamedTuple):
@@ -51,14 +49,14 @@ class Workspace(NamedTuple):
         """`n_levels` is the most codes in one column."""
         padded, n_channels = n_rows + _PADDING, n_classes + 4
         return cls(
-            members=_empty((2, padded), np.int32),
-            weight_of=_empty((padded,), dtype),
-            amounts=_empty((2, padded), dtype),
-            codes=_empty((padded,), np.int32),
-            near_amounts=_empty((2, padded), dtype),
-            near_rows=_empty((3, padded), np.int32),
-            keys=_empty((2, padded, AT_ONCE), np.int32),
-            sums=_empty((n_channels, max(_MAX_BINS, n_levels), AT_ONCE), dtype),
+            members=aligned((2, padded), np.int32),
+            weight_of=aligned((padded,), dtype),
+            amounts=aligned((2, padded), dtype),
+            codes=aligned((padded,), np.int32),
+            near_amounts=aligned((2, padded), dtype),
+            near_rows=aligned((3, padded), np.int32),
+            keys=aligned((2, padded, AT_ONCE), np.int32),
+            sums=aligned((n_channels, max(_MAX_BINS, n_levels), AT_ONCE), dtype),
             by_channel=_zeros((6, n_channels), float),
             stops=_zeros((3, n_channels), np.int32),
             groups=_zeros((2, AT_ONCE), np.intp),
@@ -78,16 +76,8 @@ class Workspace(NamedTuple):
         return len(self.nodes) >= n_trees * 2 * n_rows and self.weight_of.dtype == dtype
 
 
-def _empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """On cache lines of its own: threads that write to one line slow each other badly."""
-    size = math.prod(shape)
-    room: np.ndarray = np.empty(size + _LINE, dtype)
-    start = -room.ctypes.data % _LINE // room.itemsize
-    return room[start : start + size].reshape(shape)
-
-
 def _zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    array = _empty(shape, dtype)
+    array = aligned(shape, dtype)
     array.fill(0)
     return array
 
