@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_friedman1
 from sklearn.naive_bayes import GaussianNB
 
@@ -15,14 +15,18 @@ from bagwise import BaggingClassifier, BagwiseError, RandomForestClassifier, Ran
         RandomForestRegressor(),
         RandomForestRegressor(oob_weighting=True),
         RandomForestClassifier(),
+        RandomForestClassifier(oob_weighting=True),
         RandomForestClassifier(min_samples_leaf=4),
         RandomForestClassifier(max_depth=3, voting="hard"),
         BaggingClassifier(GaussianNB()),
     ],
     ids=repr,
 )
-def test_the_curve_equals_refitting_at_every_size(model, mixed_table):
+@pytest.mark.parametrize("n_parts", [1, 4])
+def test_the_curve_equals_refitting_at_every_size(model, n_parts, mixed_table):
     X, y = mixed_table(type(model))
+    if is_classifier(model):  # 3 classes, or more than a vector holds
+        y = np.char.add(y, (np.arange(len(y)) % n_parts).astype(str))
     model = clone(model).set_params(n_estimators=9, random_state=0)
     curve = bagwise.oob_curve(model.fit(X, y), X, y)
     assert curve.index.tolist() == list(range(1, 10))

@@ -18,7 +18,7 @@ from bagwise.trees.tally import Answers
 
 Result = TypeVar("Result")
 
-_ANSWERS_AT_ONCE = 2**17  # members x rows held by one thread
+_ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
 _ANSWERS_WORTH_A_THREAD = 2**14
 
 
@@ -124,8 +124,9 @@ class Committee:
         if len(X) <= shortest:
             return self._vote_on((hard, variance), X)
         # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
-        # stay in cache, but each has to fetch the members from memory again.
-        longest = min(max(self.members.nbytes() // len(self) // 8, 2**11), 2**14)
+        # stay in cache, but each costs Python's overhead, and fetches the members again.
+        worth_a_fetch = self.members.nbytes() // len(self) // 8
+        longest = min(max(worth_a_fetch, _ANSWERS_AT_ONCE // len(self), 2**11), 2**14)
         blocks = [X[rows] for rows in even_stretches(len(X), shortest, longest, effort.n_jobs)]
         return join_votes(list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs)))
 
