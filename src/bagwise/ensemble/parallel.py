@@ -1,6 +1,7 @@
 """Run jobs on threads, processes or a Dask cluster, and yield their results in order."""
 
 import os
+import pickle
 import sys
 import threading
 import time
@@ -13,6 +14,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 
 Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
@@ -156,8 +158,22 @@ class _Parcel:
     def arrive(self) -> "_Parcel":
         return self
 
-    def run(self, task: Task[Result], job: "_Parcel") -> Result:
-        return task(self.value, job.value)
+    def run(self, task: Task[Any], job: "_Parcel") -> list[np.ndarray]:
+        return _packed(task(self.value, job.value))
+
+
+def _packed(value: Any) -> list[np.ndarray]:
+    """Dask sends bare arrays as they are, but copies those in an object several times."""
+    from distributed.protocol.pickle import dumps
+
+    buffers: list[pickle.PickleBuffer] = []
+    head = pickle.PickleBuffer(dumps(value, buffer_callback=buffers.append))
+    return [np.frombuffer(part.raw(), np.uint8) for part in (head, *buffers)]
+
+
+def _unpacked(parts: list[np.ndarray]) -> Any:
+    head, *buffers = (part.copy() for part in parts)  # they arrive unaligned
+    return pickle.loads(head.data, buffers=buffers)
 
 
 def _on_cluster(client: Any, task: Task[Result], shared: Any, jobs: Sequence[Any]) -> Iterator[Any]:
@@ -170,5 +186,5 @@ def _on_cluster(client: Any, task: Task[Result], shared: Any, jobs: Sequence[Any
         lambda job: client.submit(_Parcel.run, data, task, _Parcel(job), pure=False),
         jobs,
         n_workers(None),
-        lambda flying: flying.popleft().result(),
+        lambda flying: _unpacked(flying.popleft().result()),
     )
