@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 _ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
 _ANSWERS_WORTH_A_THREAD = 2**14
+_ROWS_WORTH_A_PROCESS = 32  # with fewer, sending a learner costs more than asking it
 
 
 class Effort(NamedTuple):
@@ -114,15 +115,16 @@ class Committee:
         return vectors.reshape(len(self), len(X), -1)
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
-        if self.members.holds_gil:
+        holds_gil = self.members.holds_gil
+        shortest = _ROWS_WORTH_A_PROCESS if holds_gil else _ANSWERS_WORTH_A_THREAD // len(self)
+        if len(X) <= shortest:
+            return self._vote_on((hard, variance), X)
+        if holds_gil:
             tally = Tally(len(X), self.n_classes, hard)
             for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
 
-        shortest = _ANSWERS_WORTH_A_THREAD // len(self)
-        if len(X) <= shortest:
-            return self._vote_on((hard, variance), X)
         # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
         # stay in cache, but each costs Python's overhead, and fetches the members again.
         worth_a_fetch = self.members.nbytes() // len(self) // 8
