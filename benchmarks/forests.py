@@ -136,7 +136,7 @@ def benchmark(table: str, names: list[str]) -> dict:
                     label = f"{kind}, depth 5" if depth else kind
                     result["races"][label] = race(processes, trees, own_tries, depth)
             result["one_thread"], result["two_threads"] = [], []
-            for seed in range(3):
+            for seed in range(7):
                 result["one_thread"].append(alone.ask(trees, tries, 0, seed, 0))
                 result["two_threads"].append(processes["bagwise"].ask(trees, tries, 0, seed, 0))
             result["importance"] = {

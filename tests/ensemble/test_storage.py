@@ -124,6 +124,7 @@ def test_an_entry_replaced_with_a_zip_tool_is_refused(saved):
         ("values", lambda values: values + 3),
         ("values", lambda values: values - 99),
         ("values", lambda values: values * np.nan),
+        ("values", lambda values: values[:1]),
         ("node_starts", lambda starts: starts * 2),
         ("shares", lambda shares: shares[:, :2]),
         ("places", lambda places: places[:, :1]),
@@ -131,9 +132,12 @@ def test_an_entry_replaced_with_a_zip_tool_is_refused(saved):
         ("draws", lambda draws: -draws),
     ],
 )
+@pytest.mark.parametrize("threaded_from", [0, 10**6])
 def test_arrays_that_would_mislead_a_kernel_are_refused_despite_a_valid_checksum(
-    name, change, saved
+    name, change, saved, threaded_from, monkeypatch
 ):
+    monkeypatch.setattr("bagwise.ensemble.tree_storage._NODES_WORTH_A_THREAD", threaded_from)
+    bagwise.load(saved[0])
     manifest, arrays = read_archive(saved[0])
     write_archive(saved[0], manifest, arrays | {name: change(arrays[name])})
     with pytest.raises(BagwiseError, match="damaged"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bagwise import RandomForestRegressor
-from bagwise.ensemble.members import Audience, is_gapless
+from bagwise.ensemble.members import Audience
 from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, RULE_BITS
 
 
@@ -48,10 +48,8 @@ def test_rows_reach_their_leaves(trees_and_table, n_rows, layout):
     X = np.array(X[:n_rows], order=layout)
     expected = np.array([[leaf_of(trees.forest, t, row) for row in X] for t in range(5)])
     chosen = np.random.default_rng(0).random((5, n_rows)) < [[0.9], [0], [0.4], [1], [0.1]]
-    everyone, some = (
-        Audience.of_all(n_rows, 5, is_gapless(X)),
-        Audience.of_mask(chosen, is_gapless(X)),
-    )
+    gapless = not np.isnan(X).any()
+    everyone, some = Audience.of_all(n_rows, 5, gapless), Audience.of_mask(chosen, gapless)
     for audience, asked in ((everyone, ...), (some, chosen)):
         found = np.column_stack(trees.walk(X, audience))
         np.testing.assert_array_equal(found, expected[asked].reshape(-1, 2))
@@ -63,7 +61,7 @@ def test_swaps_list_every_changed_answer_once(trees_and_table, n_columns, n_grou
     trees, X = trees_and_table
     rng = np.random.default_rng(0)
     chosen = rng.random((5, len(X))) < [[0.2], [0], [0.01], [0.02], [0]]
-    audience = Audience.of_mask(chosen, is_gapless(X))
+    audience = Audience.of_mask(chosen, not np.isnan(X).any())
     donors = rng.integers(len(X), size=len(audience.rows), dtype=np.uint32)
     group_of = (np.arange(n_columns) + 1) % n_groups
     n_groups, tree_of = group_of.max() + 1, np.repeat(range(5), np.diff(audience.starts))

@@ -10,7 +10,14 @@ import numpy as np
 from bagwise.ensemble.bags import COLUMNS, Bags, member_seeds
 from bagwise.ensemble.batches import even_stretches, learner_batches, stretches, tree_batches
 from bagwise.ensemble.limits import check_members_fit
-from bagwise.ensemble.members import Audience, Maker, Members, as_vectors, baseline_loss, is_gapless
+from bagwise.ensemble.members import (
+    Audience,
+    Maker,
+    Members,
+    as_vectors,
+    baseline_loss,
+    seen_gapless,
+)
 from bagwise.ensemble.parallel import on_threads, spread, with_progress
 from bagwise.ensemble.voting import Tally, Votes, join_votes
 from bagwise.trees.losses import losses
@@ -103,7 +110,7 @@ class Committee:
         return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
 
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
-        shared = (X, is_gapless(X), self.bags)
+        shared = (X, seen_gapless(X, len(self) - start), self.bags)
         for batch, answers in self.map(_answer_out_of_bag, shared, X, effort, "scoring", start):
             tally.add(answers, self.weights[batch])
         return tally
@@ -137,7 +144,7 @@ class Committee:
         if (order := self.members.quickest_order(X)) is not None:
             X = X[order]
         tally = Tally(len(X), self.n_classes, hard, variance=variance)
-        gapless = len(X) > 1 and X.shape[1] <= 8 * len(self) and is_gapless(X)  # if worth a look
+        gapless = seen_gapless(X, len(self))
         for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
             members = self.members[batch]
             audience = Audience.of_all(len(X), len(members), gapless)

@@ -89,8 +89,9 @@ class Maker(Protocol):
         """One member per row of seeds, each using only the columns in its pool."""
 
 
-def is_gapless(X: np.ndarray) -> bool:
-    return not np.isnan(X.min())
+def seen_gapless(X: np.ndarray, n_members: int) -> bool:
+    """False also where looking would cost more than these members' walks would gain."""
+    return len(X) > 1 and X.shape[1] <= 8 * n_members and not np.isnan(X.min())
 
 
 def as_vectors(values: np.ndarray, shares: np.ndarray, hard: bool = False) -> np.ndarray:

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from bagwise.ensemble.archive import require
+from bagwise.ensemble.parallel import on_threads
 from bagwise.ensemble.tree_members import Trees
 from bagwise.tables.schema import Schema
 from bagwise.trees.nodes import IS_CATEGORY, IS_SPLIT, NODE, RULE_BITS, Forest, link_children
+
+_NODES_WORTH_A_THREAD = 2**14  # per tree
 
 
 def tree_arrays(trees: Trees) -> dict[str, np.ndarray]:
@@ -30,8 +33,8 @@ def narrowed(whole_numbers: np.ndarray) -> np.ndarray:
 
 
 def restore_trees(arrays: Mapping[str, np.ndarray], schema: Schema, n_classes: int) -> Trees:
-    nodes = np.zeros(len(arrays["rules"]), NODE)
-    nodes["value"], nodes["rule"] = arrays["values"], arrays["rules"]
+    values, rules = arrays["values"], arrays["rules"]
+    nodes = np.empty(len(rules), NODE)
     node_starts, share_starts = (
         arrays[f"{kind}_starts"].astype(np.intp) for kind in ("node", "share")
     )
@@ -39,6 +42,7 @@ def restore_trees(arrays: Mapping[str, np.ndarray], schema: Schema, n_classes: i
     n_trees, sizes = len(node_starts) - 1, np.diff(node_starts)
     require(
         n_trees > 0
+        and values.shape == rules.shape == nodes.shape
         and node_starts.shape == share_starts.shape == (n_trees + 1,)
         and (node_starts[0], share_starts[0], node_starts[-1]) == (0, 0, len(nodes))
         and (sizes > 0).all()
@@ -48,14 +52,20 @@ def restore_trees(arrays: Mapping[str, np.ndarray], schema: Schema, n_classes: i
         and places.shape == (n_trees, schema.level_starts[-1]),
         "its arrays do not fit together",
     )
-    whole = link_children(nodes, node_starts, np.empty(sizes.max() + 1, np.intp))
-    require(whole, "its nodes do not form trees")
     decrease = np.zeros((n_trees, schema.n_columns))
     decrease.flat[arrays["decrease_at"]] = arrays["decrease"]
     forest = Forest(nodes, node_starts, shares, share_starts, schema.level_starts, places)
     trees = Trees(forest, decrease)
-    for tree in range(n_trees):
-        _check_nodes(trees[tree : tree + 1].forest)
+
+    def fill(_: None, tree: int) -> None:
+        own, span = trees[tree : tree + 1].forest, slice(*node_starts[tree : tree + 2])
+        own.nodes["value"], own.nodes["rule"] = values[span], rules[span]
+        whole = link_children(own.nodes, np.empty(len(own.nodes) + 1, np.intp))
+        require(whole, "its nodes do not form trees")
+        _check_nodes(own)
+
+    n_jobs = None if len(nodes) > _NODES_WORTH_A_THREAD * n_trees else 1
+    list(on_threads(fill, None, range(n_trees), n_jobs))
     return trees
 
 

@@ -46,22 +46,18 @@ class Forest(NamedTuple):
 
 
 @kernel
-def link_children(nodes: np.ndarray, node_starts: np.ndarray, pending: np.ndarray) -> bool:
-    """Fill in `child` from the rules alone. False if they do not spell whole trees."""
-    for tree in range(len(node_starts) - 1):
-        root, size = node_starts[tree], node_starts[tree + 1] - node_starts[tree]
-        pending[0], n_pending, n_linked = 0, 1, 1
-        while n_pending:
-            n_pending -= 1
-            node = pending[n_pending]
-            nodes[root + node].child = node
-            if nodes[root + node].rule:
-                if n_linked + 2 > size:
-                    return False
-                nodes[root + node].child = n_linked
-                pending[n_pending], pending[n_pending + 1] = n_linked + 1, n_linked
-                n_pending += 2
-                n_linked += 2
-        if n_linked != size:
-            return False
-    return True
+def link_children(nodes: np.ndarray, pending: np.ndarray) -> bool:
+    """Fill in one tree's `child` from the rules alone. False if they do not spell a whole tree."""
+    pending[0], n_pending, n_linked = 0, 1, 1
+    while n_pending:
+        n_pending -= 1
+        node = pending[n_pending]
+        nodes[node].child = node
+        if nodes[node].rule:
+            if n_linked + 2 > len(nodes):
+                return False
+            nodes[node].child = n_linked
+            pending[n_pending], pending[n_pending + 1] = n_linked + 1, n_linked
+            n_pending += 2
+            n_linked += 2
+    return n_linked == len(nodes)
