@@ -150,8 +150,8 @@ class Trees:
         (n_rows, n_columns), plain = X.shape, self._is_plain(audience)
         shared = audience.everyone and len(self) > 1
         n_uses = min(len(self), 16) if shared and not self.forest.places.size else 1
-        # A deep walk reads most of a row anyway, and slowly where the table lies column by column.
         n_nodes = len(self.forest.nodes) // len(self)
+        # A deep walk reads most of a row anyway, and slowly where the table lies column by column.
         read_anyway = n_nodes.bit_length() * (4 if X.flags.f_contiguous else 2)
         widest = max((12 if plain else 40) * n_uses, read_anyway)
         tiled = audience.starts[1] >= TILE // 2 and n_columns <= widest

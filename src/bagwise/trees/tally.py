@@ -29,7 +29,7 @@ from bagwise.trees.losses import brier, squared_norm, top_class
 
 # A row's totals are these slots, then its mean or a sum per class.
 COUNT, WEIGHT, SQUARES, SUMS = range(4)
-# Its latest scores. The last two are its sums' squared norm and its highest sum for a wrong class.
+# Its latest scores, and the two results of `_compare` that a single vote can update.
 ERROR, LOSS, VARIANCE, NORM, RIVAL, N_SCORES = range(6)
 N_CHANGES = 7
 _BLOCK = 128  # rows: their totals are still in the nearest cache when they are scored
@@ -140,7 +140,7 @@ def _variance(row: Pointer, norm: float) -> float:
 
 @inlined
 def _compare(sums: Pointer, n_classes: int, true_class: int) -> tuple[float, float]:
-    """NORM and RIVAL, from nothing."""
+    """The sums' squared norm, and the highest sum for a wrong class."""
     squares = rivals = eight(0.0)
     for k in range(0, n_classes, WIDTH):
         some = where(before(n_classes, k), load(sums, k), 0.0)
@@ -167,10 +167,8 @@ def _rescore(
         if n_classes:
             sums, k = at(row, SUMS), int(values[i])
             if k >= 0:  # only class k has gained
-                norm, gained = (
-                    score[NORM] + weight * (2 * sums[k] - weight),
-                    sums[k] * (k != int(y)),
-                )
+                norm = score[NORM] + weight * (2 * sums[k] - weight)
+                gained = sums[k] * (k != int(y))
                 rival = gained if gained > score[RIVAL] else score[RIVAL]
             else:
                 norm, rival = _compare(sums, n_classes, int(y))
