@@ -115,7 +115,7 @@ TABLES: dict[str, tuple[Callable[[], Table], int]] = {
     "air_quality": (air_quality, 50),
     "counts": (counts, 30),
     "8_classes": (lambda: classes(30_000, 24, 12, 8), 30),
-    # The engine was not tuned on these three.
+    # Fitting was not tuned on these three.
     "rare_class": (rare_class, 40),
     "sensors": (sensors, 30),
     "survey": (survey, 60),
