@@ -18,7 +18,7 @@ from bagwise.ensemble.bags import Bags, member_seeds, plan_bags, row_units
 from bagwise.ensemble.committee import Blueprint, Committee, Effort
 from bagwise.ensemble.intervals import Calibration
 from bagwise.ensemble.limits import check_memory, check_size
-from bagwise.ensemble.members import Audience, Maker, Training
+from bagwise.ensemble.members import Audience, Maker, Training, seen_gapless
 from bagwise.ensemble.tree_members import Trees
 from bagwise.ensemble.voting import Tally, Votes, removable_loss
 from bagwise.errors import BagwiseError
@@ -104,7 +104,8 @@ class Ensemble(BaseEstimator, ABC):
         matrix, trees = self.encode(X), self.committee_.members
         if not isinstance(trees, Trees):
             raise BagwiseError("apply needs members grown by bagwise's tree engine.")
-        leaves = trees.walk(matrix, Audience.of_all(len(matrix), len(trees)))[0]
+        audience = Audience.of_all(len(matrix), len(trees), seen_gapless(matrix, len(trees)))
+        leaves = trees.walk(matrix, audience)[0]
         return leaves.reshape(len(trees), -1).T.astype(np.intp)
 
     @property
@@ -219,7 +220,7 @@ class Ensemble(BaseEstimator, ABC):
         if earlier and size < len(earlier) and not auto:
             raise BagwiseError(f"With warm_start, n_estimators must be at least {len(earlier)}.")
         if not earlier or size > len(earlier):
-            entropy = earlier.entropy if earlier else _entropy(self.random_state)
+            entropy = earlier.entropy if earlier else entropy_of(self.random_state)
             self.committee_ = Committee.fit(blueprint, entropy, size, self.effort, earlier)
         if scored:
             self._score_out_of_bag(blueprint, keep_growing=auto)
@@ -314,7 +315,7 @@ def mean_shares(decrease: np.ndarray) -> np.ndarray:
     return shares / (shares.sum() or 1)
 
 
-def _entropy(random_state: Any) -> int:
+def entropy_of(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))

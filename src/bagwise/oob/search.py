@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
-from bagwise.ensemble.core import Ensemble
+from bagwise.ensemble.core import Ensemble, entropy_of
 from bagwise.ensemble.voting import row_losses
 from bagwise.errors import BagwiseError
 
@@ -34,7 +33,7 @@ def oob_search(
             raise BagwiseError(f"Give {name} a list of values to try, not {values!r}.")
     template = clone(model).set_params(oob_score=True, warm_start=False)
     if template.random_state is None:
-        template.set_params(random_state=int(check_random_state(None).randint(2**31)))
+        template.set_params(random_state=entropy_of(None))
     rows, best = [], None
     for values in product(*grid.values()):
         params = dict(zip(grid, values, strict=True))
