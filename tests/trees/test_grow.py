@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 from sklearn.datasets import make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -180,6 +181,35 @@ def test_thousands_of_levels_are_learned_and_noise_levels_do_no_harm():
     ]
     assert errors[0] < 0.1  # the noise alone is 0.053
     assert errors[1] < errors[0] + 0.005
+
+
+def order_against(model, column, means):
+    """By tree: the rank correlation between its order of a column's levels and their means."""
+    forest = model.committee_.members.forest
+    places = forest.places[:, forest.level_starts[column] + 1 : forest.level_starts[column + 1]]
+    means = means.reindex(model.schema_.levels[column])
+    return np.array([abs(spearmanr(own, means, nan_policy="omit").statistic) for own in places])
+
+
+@pytest.mark.parametrize("n_levels", [12, 100])
+@pytest.mark.parametrize("outlier", [-9999, 1e11])
+def test_a_wild_target_leaves_the_other_levels_in_order(n_levels, outlier):
+    rng = np.random.default_rng(0)
+    codes, effects = rng.integers(n_levels, size=4000), np.linspace(-1, 1, n_levels)
+    y = effects[codes] + rng.normal(size=4000) / 10
+    y[0] = outlier
+    X = pd.DataFrame({"kind": pd.Categorical(codes)})
+    model = RandomForestRegressor(10, max_depth=1, random_state=0).fit(X, y)
+    assert order_against(model, 0, pd.Series(effects).drop(codes[0])).min() > 0.99
+
+
+def test_levels_of_noise_get_no_order_under_heavy_tails():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({j: pd.Categorical(rng.integers(200, size=4000)) for j in range(6)})
+    y = pd.Series(rng.standard_t(2, 4000))
+    model = RandomForestRegressor(20, max_depth=1, random_state=0).fit(X, y)
+    followed = [order_against(model, j, y.groupby(X[j]).mean()) > 0.3 for j in X]
+    assert np.mean(followed) < 0.05
 
 
 def test_category_order_never_sees_out_of_bag_labels():

@@ -118,7 +118,7 @@ def _grow_tree(
         min_weight = limits.min_leaf_share * (1 - ROUNDING) * tree_weight
         node = Node(n_channels, classify, totals, weight, 1.0 * rows.size, min_rows, min_weight)
         if index == 0 and out.places.size:
-            place_levels(columns, rows, node, work)
+            place_levels(columns, rows, node, values, work)
 
         gain, low, high = -1.0, 0, 0
         if depth < limits.max_depth and rows.size >= limits.min_split_rows:

@@ -15,6 +15,7 @@ from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import (
     WIDTH,
     Pointer,
+    as_int,
     at,
     before,
     eight,
@@ -30,17 +31,23 @@ from bagwise.trees.workspace import Workspace
 # Sorted by mean, many levels of pure noise would look like the best column in the table. Past this
 # many levels, a column whose means differ no more than chance explains gets a random order.
 _FEW_LEVELS = 16
+# A few extreme targets hide every other difference. Past this kurtosis, signs get a say as well.
+_HEAVY_TAILS = 10.0
+_MEDIAN_OF = 31  # rows
 _POWER_STEPS = 8
-_LUCK_BITS, _INDEX_BITS = 11, 26  # under a score of 26 bits, in one sortable integer
+_SCORE_BITS, _LUCK_BITS = 38, 11  # with a level's index, in one sortable integer
 
 
 @inlined
-def place_levels(columns: Columns, rows: Rows, root: Node, work: Workspace) -> None:
-    """Fill in columns.places, from 1."""
+def place_levels(
+    columns: Columns, rows: Rows, root: Node, values: np.ndarray | None, work: Workspace
+) -> None:
+    """Fill in columns.places, from 1. `values` are the targets by row, or None for classes."""
     n_sums = root.n_channels if root.classify else 1
     node = Node(root.n_channels, root.classify, root.totals, root.weight, root.n_rows, 0.0, 0.0)
-    chosen, noise, column = at(work.groups, 0), _noise(rows, node, n_sums), 0
+    chosen, (noise, kurtosis), column = at(work.groups, 0), _noise(rows, node, n_sums), 0
     axis, table = at(work.level_sums, 0), at(work.level_sums, n_sums + 2)
+    signs = Rows(rows.size, rows.members, rows.weights, at(work.near_amounts, 0), rows.stops)
     while column < columns.n_columns:
         size = n_bins = 0
         while size < AT_ONCE and column < columns.n_columns:
@@ -48,31 +55,66 @@ def place_levels(columns: Columns, rows: Rows, root: Node, work: Workspace) -> N
                 chosen[size], size = column, size + 1
                 n_bins = columns.n_ranks[column] if columns.n_ranks[column] > n_bins else n_bins
             column += 1
-        histogram = Histogram(at(work.sums, 0), n_bins)
+        histogram, signs_differ = Histogram(at(work.sums, 0), n_bins), 0  # a bit per slot
         codes = side_by_side(columns.ranks, 1, Group(size, chosen))
+        source = Source(codes, size, columns.n_columns, rows.members)
+        if values is not None and kurtosis > _HEAVY_TAILS and n_bins > _FEW_LEVELS + 1:
+            _write_signs(at(values, 0), signs, node)
+            fill(histogram, source, signs, node)
+            chance = _noise(signs, node, n_sums)[0]
+            for slot in range(size):
+                n_levels = columns.n_ranks[chosen[slot]]
+                differ = _centre_levels(histogram, slot, n_levels, node, n_sums, chance, table)
+                signs_differ |= differ << slot
         if size:
-            fill(histogram, Source(codes, size, columns.n_columns, rows.members), rows, node)
+            fill(histogram, source, rows, node)
         for slot in range(size):
             first, n_levels = columns.level_starts[chosen[slot]], columns.n_ranks[chosen[slot]]
-            informative = _centre_levels(histogram, slot, n_levels, node, n_sums, noise, table)
+            differ = _centre_levels(histogram, slot, n_levels, node, n_sums, noise, table)
             _find_axis(table, n_levels, n_sums, axis)
-            _score_levels(table, n_levels, n_sums, axis, informative)
+            _score_levels(table, n_levels, n_sums, axis, differ or signs_differ >> slot & 1 == 1)
             _place_by_score(table, n_levels, n_sums, columns, first, work.level_order)
 
 
 @inlined
-def _noise(rows: Rows, node: Node, n_sums: int) -> float:
-    """The variance of a level's sums by chance, per unit of weight."""
-    weight_squares, squares = eight(0.0), eight(0.0)
+def _noise(rows: Rows, node: Node, n_sums: int) -> tuple[float, float]:
+    """The variance of a level's sums by chance, per unit of weight; and the target's kurtosis."""
+    weight_squares = squares = fourths = eight(0.0)
     for i in range(0, rows.size, WIDTH):
         weights, centred = floats(load(rows.weights, i)), floats(load(rows.centred, i))
         weight_squares += where(before(rows.size, i), weights * weights, 0.0)
         if not node.classify:
-            squares += where(before(rows.size, i), centred * centred / weights, 0.0)
+            steps = where(before(rows.size, i), centred / weights, 0.0)
+            weighted = where(before(rows.size, i), steps * centred, 0.0)
+            squares, fourths = squares + weighted, fourths + weighted * steps * steps
     variance = total(squares) / node.weight
+    kurtosis = total(fourths) / total(squares) / variance
     if node.classify:
         variance = 1 - _dot(node.totals, node.totals, n_sums) / node.weight / node.weight
-    return variance * total(weight_squares) / node.weight
+    return variance * total(weight_squares) / node.weight, kurtosis
+
+
+@inlined
+def _write_signs(values: Pointer, rows: Rows, node: Node) -> None:
+    """Fill in rows.centred as if each target were only under, at or over a rough median."""
+    members, step = rows.members, 1 + rows.size // _MEDIAN_OF
+    median, least_lean, balance = 0.0, np.inf, 0.0
+    for i in range(0, rows.size, step):
+        lean = 0.0
+        for j in range(0, rows.size, step):
+            lean += _sign(values[members[j]], values[members[i]])
+        if abs(lean) < least_lean:
+            median, least_lean = values[members[i]], abs(lean)
+    for i in range(rows.size):
+        rows.centred[i] = _sign(values[members[i]], median)
+        balance += rows.centred[i] * rows.weights[i]
+    for i in range(rows.size):
+        rows.centred[i] = (rows.centred[i] - balance / node.weight) * rows.weights[i]
+
+
+@inlined
+def _sign(value: float, pivot: float) -> float:
+    return 1.0 * (as_int(value > pivot) - as_int(value < pivot))
 
 
 @inlined
@@ -126,18 +168,22 @@ def _place_by_score(
 ) -> None:
     """Luck breaks ties. Levels outside the bag go where gaps (code 0) go."""
     items, spare, size = at(order, 0), at(order, order.shape[1]), 0
+    index_bits = 63 - _SCORE_BITS - _LUCK_BITS
+    while n_levels >> index_bits:  # at the expense of the score
+        index_bits += 1
+    half = 1 << (61 - _LUCK_BITS - index_bits)
     for index in range(n_levels):
         level = at(table, index * (n_sums + 2))
-        score = int((level[n_sums + 1] + 1) * 2**24) if abs(level[n_sums + 1]) <= 1 else 2**24
+        score = int((level[n_sums + 1] + 1) * half) if abs(level[n_sums + 1]) <= 1 else half
         luck = below(~columns.seed, first + index, 2**_LUCK_BITS)
-        items[size] = (score << _LUCK_BITS | luck) << _INDEX_BITS | index
+        items[size] = (score << _LUCK_BITS | luck) << index_bits | index
         size += (level[n_sums] > 0) | (index == 0)
     items = _sorted(items, spare, size)
     places = at(columns.places, first)
     for index in range(n_levels):
         places[index] = 0
     for place in range(size):
-        places[items[place] & (2**_INDEX_BITS - 1)] = place + 1
+        places[items[place] & ((1 << index_bits) - 1)] = place + 1
     for index in range(n_levels):
         places[index] = places[index] if places[index] else places[0]
 
