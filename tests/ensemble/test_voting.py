@@ -68,12 +68,18 @@ def test_oob_needs_rows_left_out(mixed_table):
         )
 
 
-def test_a_large_batch_gets_the_votes_of_its_parts():
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize("n_classes", [3, 4, 7, 10])
+@pytest.mark.parametrize("max_depth", [None, 4])
+def test_a_large_batch_gets_the_votes_of_its_parts(max_depth, n_classes, voting):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(3000, 3)), rng.integers(3, size=3000)
-    model = RandomForestClassifier(40, n_jobs=1, random_state=0).fit(X, y)
-    assert model.committee_.members.quickest_order(X) is not None
-    parts = [model.votes(part) for part in np.split(X, 10)]
+    X, y = rng.normal(size=(3000, 3)), rng.integers(n_classes, size=3000)
+    params = {"max_depth": max_depth, "voting": voting, "n_jobs": 2, "random_state": 0}
+    model = RandomForestClassifier(40, **params).fit(X, y)
+    assert (model.committee_.members.quickest_order(X[:1500]) is None) == bool(max_depth)
+    parts = [model.votes(part) for part in np.split(X, 200)]
     for whole, pieces in zip(model.votes(X), zip(*parts, strict=True), strict=True):
         np.testing.assert_array_equal(whole, np.concatenate(pieces))
     np.testing.assert_array_equal(model.predict_proba(X), model.votes(X).mean)
+    vectors = model.committee_.vectors(np.asfortranarray(X), model.hard, model.effort)
+    np.testing.assert_allclose(vectors.mean(axis=0), model.predict_proba(X), atol=1e-12)

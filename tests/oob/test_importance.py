@@ -11,6 +11,7 @@ from bagwise import (
     oob_importance,
 )
 from bagwise.ensemble.bags import SHUFFLE, member_seeds
+from bagwise.ensemble.tree_members import Trees
 from bagwise.trees.chance import shuffle_each
 
 
@@ -22,9 +23,16 @@ from bagwise.trees.chance import shuffle_each
         (RandomForestClassifier(4, min_samples_leaf=3, random_state=0), "zero_one"),
     ],
 )
-def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_table, monkeypatch):
+@pytest.mark.parametrize("reordered", [False, True])
+def test_permutation_equals_shuffling_and_predicting_again(
+    model, loss, reordered, mixed_table, monkeypatch
+):
     monkeypatch.setattr("bagwise.ensemble.tree_members._WALKS", 50)  # so that walks must resume
     X, y = mixed_table(type(model))
+    order = np.random.default_rng(0).permutation(len(X)) if reordered else np.arange(len(X))
+    monkeypatch.setattr(
+        Trees, "quickest_order", lambda _, X: order if reordered and len(X) == len(order) else None
+    )
     groups = {"pair": ["x", "kind"], "overlap": ["x", "big"]}
     table = oob_importance(model.fit(X, y), X, y, groups, loss)
 
@@ -38,7 +46,7 @@ def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_ta
     for tree, bag, seeds in zip(
         model.estimators_, model.estimators_samples_, member_seeds(0, 4), strict=True
     ):
-        rows = np.setdiff1d(np.arange(len(X)), bag)
+        rows = order[~np.isin(order, bag)]
         shuffled = rows.copy()
         shuffle_each(seeds[[SHUFFLE]], np.array([0, len(rows)]), shuffled)
         own, donors = X.iloc[rows], X.iloc[shuffled]
@@ -55,6 +63,20 @@ def test_permutation_equals_shuffling_and_predicting_again(model, loss, mixed_ta
         table["permutation_se"], np.std(rises, axis=0, ddof=1) / 2, atol=1e-12
     )
     np.testing.assert_allclose(table["impurity"][:4], model.feature_importances_)
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"stratify": True}, {"oob_weighting": True}, {"block_size": 7, "block_gap": 2}]
+)
+def test_the_order_of_the_rows_leaves_the_confirmed_impurity_as_it_is(params, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = (X[:, 0] + 2 * rng.normal(size=4000)).round().clip(-1, 1)
+    model = RandomForestClassifier(40, random_state=0, **params).fit(X, y)
+    assert model.committee_.members.quickest_order(X) is not None
+    reordered = oob_importance(model, X, y)["impurity_oob"]
+    monkeypatch.setattr(Trees, "quickest_order", lambda *_: None)
+    np.testing.assert_allclose(reordered, oob_importance(model, X, y)["impurity_oob"])
 
 
 def test_a_linear_members_importance_is_twice_its_terms_variance():

@@ -7,6 +7,7 @@ import pytest
 from bagwise import RandomForestRegressor
 from bagwise.ensemble.members import Audience
 from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, RULE_BITS
+from bagwise.trees.sift import by_column
 
 
 def leaf_of(forest, tree, row):
@@ -53,6 +54,18 @@ def test_rows_reach_their_leaves(trees_and_table, n_rows, layout):
     for audience, asked in ((everyone, ...), (some, chosen)):
         found = np.column_stack(trees.walk(X, audience))
         np.testing.assert_array_equal(found, expected[asked].reshape(-1, 2))
+
+
+@pytest.mark.parametrize("layout", "CF")
+@pytest.mark.parametrize("n_rows", [400, 401, 407, 900])
+def test_sifting_answers_every_row_once(trees_and_table, n_rows, layout):
+    trees, X = trees_and_table
+    table = by_column(np.array(X[:n_rows], order=layout))
+    np.testing.assert_array_equal(table, X[:n_rows])
+    _, rows, values, _ = trees.answer(table, Audience.of_all(n_rows, 5))
+    for tree, (own, found) in enumerate(zip(np.split(rows, 5), np.split(values, 5), strict=True)):
+        assert sorted(own) == list(range(n_rows)) != own.tolist()
+        np.testing.assert_array_equal(found, [leaf_of(trees.forest, tree, X[i])[1] for i in own])
 
 
 @pytest.mark.parametrize("n_groups", [4, 100])

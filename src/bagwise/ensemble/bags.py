@@ -1,6 +1,6 @@
 """Which rows each member sees. Bags are never stored: they are drawn again from seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -69,6 +69,10 @@ class Bags:
             np.random.default_rng(seed).random(self.sizes.sum()) for seed in seeds[:, STEERING]
         ]
         return Drawn(counts, self._by_row(np.array(coins) < 0.5), self.gap)
+
+    def of_rows(self, order: np.ndarray) -> "Bags":
+        """The same bags, for the rows in another order. A gap would then part other rows."""
+        return replace(self, units=order if self.units is None else self.units[order])
 
     def same_as(self, other: "Bags") -> bool:
         return all(np.array_equal(value, vars(other)[name]) for name, value in vars(self).items())

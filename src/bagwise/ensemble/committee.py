@@ -16,18 +16,16 @@ from bagwise.ensemble.members import (
     Members,
     as_vectors,
     baseline_loss,
-    seen_gapless,
 )
 from bagwise.ensemble.parallel import on_threads, spread, with_progress
-from bagwise.ensemble.voting import Tally, Votes, join_votes
+from bagwise.ensemble.voting import IN_ORDER, Tally, Votes
 from bagwise.trees.losses import losses
 from bagwise.trees.tally import Answers
 
 Result = TypeVar("Result")
 
 _ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
-_ANSWERS_WORTH_A_THREAD = 2**14
-_ROWS_WORTH_A_PROCESS = 32  # with fewer, sending a learner costs more than asking it
+_BYTES_ALWAYS_SPARE = 2**28
 
 
 class Effort(NamedTuple):
@@ -109,47 +107,62 @@ class Committee:
         jobs = [(self.members[batch], seeds[batch]) for batch in batches]
         return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
 
+    def in_quickest_order(
+        self, X: np.ndarray, target: np.ndarray
+    ) -> tuple[Self, np.ndarray, np.ndarray]:
+        """The training rows in the order in which they are answered fastest, and bags to match."""
+        may_copy = X.nbytes <= max(self.members.nbytes(), _BYTES_ALWAYS_SPARE)
+        if self.bags.gap or not may_copy or (order := self.members.quickest_order(X)) is None:
+            return self, X, target
+        return replace(self, bags=self.bags.of_rows(order)), X[order], target[order]
+
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
-        shared = (X, seen_gapless(X, len(self) - start), self.bags)
+        shared = (X, self.members.seen_gapless(X), self.bags)
         for batch, answers in self.map(_answer_out_of_bag, shared, X, effort, "scoring", start):
             tally.add(answers, self.weights[batch])
         return tally
 
     def vectors(self, X: np.ndarray, hard: bool, effort: Effort) -> np.ndarray:
         """(members, rows, outputs): every member's answer written out, for a few rows."""
-        parts = (part for _, part in self.map(_answer_all, X, X, effort, "predicting"))
-        vectors = np.vstack([as_vectors(part.values, part.shares, hard) for part in parts])
-        return vectors.reshape(len(self), len(X), -1)
+        vectors = np.empty((len(self), len(X), max(self.n_classes, 1)))
+        for batch, (_, rows, values, shares) in self.map(_answer_all, X, X, effort, "predicting"):
+            members = np.arange(batch.start, batch.stop).repeat(len(X))
+            vectors[members, rows] = as_vectors(values, shares, hard)
+        return vectors
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
-        holds_gil = self.members.holds_gil
-        shortest = _ROWS_WORTH_A_PROCESS if holds_gil else _ANSWERS_WORTH_A_THREAD // len(self)
-        if len(X) <= shortest:
-            return self._vote_on((hard, variance), X)
-        if holds_gil:
+        few = len(X) <= self.members.rows_worth_sharing(X)
+        if self.members.holds_gil and not few:
             tally = Tally(len(X), self.n_classes, hard)
             for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
+        votes = Votes.blank(len(X), self.n_classes)
+        if few:
+            self._vote_on((hard, variance), (X, votes))
+            return votes
 
         # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
         # stay in cache, but each costs Python's overhead, and fetches the members again.
         worth_a_fetch = self.members.nbytes() // len(self) // 8
         longest = min(max(worth_a_fetch, _ANSWERS_AT_ONCE // len(self), 2**11), 2**14)
-        blocks = [X[rows] for rows in even_stretches(len(X), shortest, longest, effort.n_jobs)]
-        return join_votes(list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs)))
+        shortest = min(self.members.rows_worth_sharing(X) // 2, longest)
+        parts = even_stretches(len(X), shortest, longest, effort.n_jobs)
+        blocks = [(X[rows], votes.of_rows(rows)) for rows in parts]
+        list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs))
+        return votes
 
-    def _vote_on(self, manner: tuple[bool, bool], X: np.ndarray) -> Votes:
-        X, (hard, variance) = X if X.flags.forc else X.copy(order="K"), manner
+    def _vote_on(self, manner: tuple[bool, bool], block: tuple[np.ndarray, Votes]) -> None:
+        X, votes, (hard, variance) = self.members.quickest_layout(block[0]), block[1], manner
         if (order := self.members.quickest_order(X)) is not None:
             X = X[order]
         tally = Tally(len(X), self.n_classes, hard, variance=variance)
-        gapless = seen_gapless(X, len(self))
+        gapless = self.members.seen_gapless(X)
         for batch in stretches(len(self), max(_ANSWERS_AT_ONCE // len(X), 1)):
             members = self.members[batch]
             audience = Audience.of_all(len(X), len(members), gapless)
             tally.add(members.answer(X, audience), self.weights[batch])
-        return tally.votes() if order is None else tally.votes().placed_at(order)
+        tally.write(votes, IN_ORDER if order is None else order)
 
 
 def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> np.ndarray:

@@ -18,7 +18,7 @@ from bagwise.ensemble.bags import Bags, member_seeds, plan_bags, row_units
 from bagwise.ensemble.committee import Blueprint, Committee, Effort
 from bagwise.ensemble.intervals import Calibration
 from bagwise.ensemble.limits import check_memory, check_size
-from bagwise.ensemble.members import Audience, Maker, Training, seen_gapless
+from bagwise.ensemble.members import Audience, Maker, Training
 from bagwise.ensemble.tree_members import Trees
 from bagwise.ensemble.voting import Tally, Votes, removable_loss
 from bagwise.errors import BagwiseError
@@ -104,7 +104,7 @@ class Ensemble(BaseEstimator, ABC):
         matrix, trees = self.encode(X), self.committee_.members
         if not isinstance(trees, Trees):
             raise BagwiseError("apply needs members grown by bagwise's tree engine.")
-        audience = Audience.of_all(len(matrix), len(trees), seen_gapless(matrix, len(trees)))
+        audience = Audience.of_all(len(matrix), len(trees), trees.seen_gapless(matrix))
         leaves = trees.walk(matrix, audience)[0]
         return leaves.reshape(len(trees), -1).T.astype(np.intp)
 

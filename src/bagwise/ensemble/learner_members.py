@@ -80,8 +80,17 @@ class Learners:
                 return None
         return decrease
 
+    def rows_worth_sharing(self, X: np.ndarray) -> int:
+        return 32  # with fewer, sending a learner to a process costs more than asking it
+
     def quickest_order(self, X: np.ndarray) -> None:
         return None
+
+    def quickest_layout(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+    def seen_gapless(self, X: np.ndarray) -> bool:
+        return False
 
     def answer(self, X: np.ndarray, audience: Audience) -> Answers:
         values, shares, n_shares = [], [], 0

@@ -64,10 +64,20 @@ class Members(Protocol):
     def impurity_decrease(self) -> np.ndarray | None:
         """(members, columns), for trees."""
 
+    def rows_worth_sharing(self, X: np.ndarray) -> int:
+        """With no more rows like these, one worker answers soonest."""
+
     def quickest_order(self, X: np.ndarray) -> np.ndarray | None:
         """An order of the rows in which they are answered faster, if finding one pays."""
 
-    def answer(self, X: np.ndarray, audience: Audience) -> Answers: ...
+    def quickest_layout(self, X: np.ndarray) -> np.ndarray:
+        """X in one piece, laid out for asking about every row."""
+
+    def seen_gapless(self, X: np.ndarray) -> bool:
+        """False also where looking would cost more than these members would gain."""
+
+    def answer(self, X: np.ndarray, audience: Audience) -> Answers:
+        """If everyone is asked, a member's rows may come back in another order."""
 
     def answer_swapped(
         self, X: np.ndarray, audience: Audience, donors: np.ndarray, group_of: np.ndarray
@@ -87,11 +97,6 @@ class Maker(Protocol):
 
     def make(self, seeds: np.ndarray, drawn: Drawn, pools: np.ndarray) -> Members:
         """One member per row of seeds, each using only the columns in its pool."""
-
-
-def seen_gapless(X: np.ndarray, n_members: int) -> bool:
-    """False also where looking would cost more than these members' walks would gain."""
-    return len(X) > 1 and X.shape[1] <= 8 * n_members and not np.isnan(X.min())
 
 
 def as_vectors(values: np.ndarray, shares: np.ndarray, hard: bool = False) -> np.ndarray:

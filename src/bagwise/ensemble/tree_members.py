@@ -9,7 +9,9 @@ import numpy as np
 from bagwise.ensemble.bags import Drawn
 from bagwise.ensemble.members import Audience, Swaps
 from bagwise.trees.impurity import add_confirmed_decrease, node_sums
+from bagwise.trees.lanes import WIDTH
 from bagwise.trees.nodes import NODE, Cells, Forest
+from bagwise.trees.sift import Sieve, by_column, sift
 from bagwise.trees.swaps import BLOCK, Exchange, Walks, find_swaps
 from bagwise.trees.tally import Answers
 from bagwise.trees.tiles import TILE, Tiling
@@ -92,17 +94,36 @@ class Trees:
     def impurity_decrease(self) -> np.ndarray:
         return self.decrease
 
+    def rows_worth_sharing(self, X: np.ndarray) -> int:
+        """About half a millisecond of work, which is twice the cost of waking a thread."""
+        depth, far_apart = self._mean_nodes().bit_length(), X.shape[1] > 256
+        return 2_500_000 // (len(self) * max(depth, 4) ** 2 * (4 if far_apart else 1))
+
     def quickest_order(self, X: np.ndarray) -> np.ndarray | None:
         """Rows that are close in the first tree take like paths in the others, and end together."""
-        deep = len(self.forest.nodes) > 1000 * len(self)
+        deep = self._mean_nodes() > 1000
         if not deep or len(X) < 1000 or len(self) < max(X.shape[1] // 2, 40):
             return None
-        return self[:1].walk(X, Audience.of_all(len(X), 1))[0].argsort()
+        leaves = self[:1].walk(X, Audience.of_all(len(X), 1))[0]
+        # A stable argsort, so the same on every processor, but several times as fast.
+        return np.sort(leaves.astype(np.intp) << 32 | np.arange(len(X))) & (2**32 - 1)
+
+    def quickest_layout(self, X: np.ndarray) -> np.ndarray:
+        if self._can_sift(X) and X.shape[1] <= 2 * len(self):
+            return by_column(X)
+        return X if X.flags.forc else X.copy(order="K")
+
+    def seen_gapless(self, X: np.ndarray) -> bool:
+        worth_a_look = len(X) > 1 and X.shape[1] <= 8 * len(self) and not self.forest.places.size
+        return worth_a_look and not np.isnan(X.min())
 
     def answer(self, X: np.ndarray, audience: Audience) -> Answers:
-        return Answers(
-            audience.starts, audience.rows, self.walk(X, audience)[1], self.forest.shares
-        )
+        starts, rows, shares = audience.starts, audience.rows, self.forest.shares
+        if not (audience.everyone and X.flags.f_contiguous and self._can_sift(X)):
+            return Answers(starts, rows, self.walk(X, audience)[1], shares)
+        rows, values = np.empty(len(rows) + WIDTH, np.uint32), np.empty(len(rows) + WIDTH)
+        sift(self.forest, Cells.of(X), Sieve.blank(len(X)), rows, values)
+        return Answers(starts, rows[:-WIDTH], values[:-WIDTH], shares)
 
     def walk(self, X: np.ndarray, audience: Audience) -> tuple[np.ndarray, np.ndarray]:
         """The leaf that each asked row reaches, and its answer."""
@@ -150,7 +171,7 @@ class Trees:
         (n_rows, n_columns), plain = X.shape, self._is_plain(audience)
         shared = audience.everyone and len(self) > 1
         n_uses = min(len(self), 16) if shared and not self.forest.places.size else 1
-        n_nodes = len(self.forest.nodes) // len(self)
+        n_nodes = self._mean_nodes()
         # A deep walk reads most of a row anyway, and slowly where the table lies column by column.
         read_anyway = n_nodes.bit_length() * (4 if X.flags.f_contiguous else 2)
         widest = max((12 if plain else 40) * n_uses, read_anyway)
@@ -159,6 +180,12 @@ class Trees:
         turn = min(n_nodes + 8 * TILE, 2**19 // n_columns, n_rows)
         tiling = Tiling.of(n_columns * tiled, plain)
         return tiling, tiling.blank(turn if tiled and shared else 1)
+
+    def _can_sift(self, X: np.ndarray) -> bool:
+        return len(X) > TILE and len(X) > 4 * self._mean_nodes()
+
+    def _mean_nodes(self) -> int:
+        return len(self.forest.nodes) // len(self)
 
     def _is_plain(self, audience: Audience) -> bool:
         return audience.gapless and not self.forest.places.size

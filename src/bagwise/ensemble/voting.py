@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bagwise.trees.tally import (
-    COUNT,
     N_CHANGES,
     N_SCORES,
     SUMS,
@@ -15,7 +14,7 @@ from bagwise.trees.tally import (
     read_totals,
 )
 
-_NO_TRUTH = np.empty(0)
+_NO_TRUTH, IN_ORDER = np.empty(0), np.empty(0, np.intp)
 
 
 class Votes(NamedTuple):
@@ -26,15 +25,17 @@ class Votes(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]  # members heard
     winner: np.ndarray  # a class's index, ties settled; -1 if none was heard; 0 in regression
 
-    def placed_at(self, rows: np.ndarray) -> "Votes":
-        """Undo a permutation of the rows."""
-        back = np.empty_like(rows)
-        back[rows] = np.arange(len(rows))
-        return Votes(*(field.take(back, axis=0) if len(field) else field for field in self))
+    @classmethod
+    def blank(cls, n_rows: int, n_classes: int) -> "Votes":
+        count, winner = np.empty(n_rows, np.intp), np.empty(n_rows, np.intp)
+        return cls(np.empty((n_rows, max(n_classes, 1))), np.empty(n_rows), count, winner)
+
+    def of_rows(self, rows: slice | np.ndarray) -> "Votes":
+        return Votes(*(field[rows] for field in self))
 
 
 class Tally:
-    """Given the truth, it also keeps a history. Without `variance`, votes leave that out."""
+    """Given the truth, it also keeps a history. Without `variance`, the votes' is not valid."""
 
     def __init__(
         self,
@@ -58,11 +59,13 @@ class Tally:
         self._changes.append(changes)
 
     def votes(self) -> Votes:
-        count = self._totals.sums[:, COUNT].astype(np.intp)
-        mean = np.empty((len(count), max(self._n_classes, 1)))
-        variance, winner = np.empty(len(count)), np.empty_like(count)
-        read_totals(self._totals, self._n_classes, mean, variance, winner)
-        return Votes(mean, variance if self._with_variance else variance[:0], count, winner)
+        votes = Votes.blank(len(self._totals.sums), self._n_classes)
+        self.write(votes, IN_ORDER)
+        return votes
+
+    def write(self, votes: Votes, places: np.ndarray) -> None:
+        """Row i goes to places[i], or to i if there are no places."""
+        read_totals(self._totals, self._n_classes, places, *votes)
 
     def history(self) -> dict[str, np.ndarray]:
         """After each member: means over the rows heard so far, and their share of all rows."""
@@ -76,10 +79,6 @@ class Tally:
                 "target_variance": squares / heard - (steps / heard) ** 2,
                 "coverage": heard / len(self._truth),
             }
-
-
-def join_votes(parts: list[Votes]) -> Votes:
-    return parts[0] if len(parts) == 1 else Votes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def row_losses(votes: Votes, target: np.ndarray, n_classes: int) -> np.ndarray:

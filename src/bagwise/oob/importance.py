@@ -8,7 +8,7 @@ import pandas as pd
 
 from bagwise.ensemble.bags import SHUFFLE, Bags
 from bagwise.ensemble.core import Ensemble, mean_shares
-from bagwise.ensemble.members import Audience, Members, seen_gapless
+from bagwise.ensemble.members import Audience, Members
 from bagwise.ensemble.tree_members import Trees
 from bagwise.errors import BagwiseError
 from bagwise.trees.chance import shuffle_each
@@ -58,7 +58,8 @@ def oob_importance(
     if max_rows < 2:
         raise BagwiseError("max_rows must be at least 2.")
     groupings = _groupings(labels, column_groups)
-    gapless, zero_one = seen_gapless(matrix, len(committee)), loss == "zero_one"
+    committee, matrix, target = committee.in_quickest_order(matrix, target)
+    gapless, zero_one = committee.members.seen_gapless(matrix), loss == "zero_one"
     question = _Question(matrix, gapless, target, committee.bags, groupings, zero_one, max_rows)
     batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))

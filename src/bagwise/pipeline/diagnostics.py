@@ -70,7 +70,7 @@ def of_votes(
     heard = np.flatnonzero(votes.count)
     if classes is None:
         heard = heard[sample_rows(len(heard), SAMPLE_ROWS, seed)]
-    votes, y = _take(votes, heard), y[heard]
+    votes, y = votes.of_rows(heard), y[heard]
     if classes is None:
         lower, upper = model.interval_of(votes, level).T
         sample = {"actual": y, "predicted": votes.mean[:, 0], "lower": lower, "upper": upper}
@@ -97,7 +97,7 @@ def recalibrated(model: Any, votes: Votes, y: np.ndarray) -> Any:
 def covered(model: Any, votes: Votes, y: np.ndarray, level: float) -> dict[str, Any]:
     """How many rows have a vote, the share inside their interval or set, and its mean size."""
     heard = np.flatnonzero(votes.count)
-    votes, y = _take(votes, heard), y[heard]
+    votes, y = votes.of_rows(heard), y[heard]
     if hasattr(model, "classes_"):
         sets, actual = model.set_of(votes, level), class_index(y, model.classes_)
         inside, size = sets[np.arange(len(y)), actual] & (actual >= 0), sets.sum(axis=1)
@@ -105,7 +105,3 @@ def covered(model: Any, votes: Votes, y: np.ndarray, level: float) -> dict[str, 
         lower, upper = model.interval_of(votes, level).T
         inside, size = (lower <= y) & (y <= upper), upper - lower
     return {"rows": len(y), "covered": inside.mean(), "size": size.mean()}
-
-
-def _take(votes: Votes, rows: np.ndarray) -> Votes:
-    return Votes(*(field[rows] for field in votes))

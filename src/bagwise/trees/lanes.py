@@ -72,6 +72,11 @@ def _lane(index: int) -> ir.Constant:
     return ir.IntType(32)(index)
 
 
+def _bits(context: Any, builder: Any, mask: Any) -> Any:
+    number = builder.bitcast(mask, ir.IntType(mask.type.count))
+    return builder.zext(number, context.get_value_type(types.intp))
+
+
 def _is_float(vector: Any) -> bool:
     return isinstance(vector.type.element, ir.DoubleType | ir.FloatType)
 
@@ -185,9 +190,14 @@ def where(context: Any, builder: Any, signature: Any, mask: Any, chosen: Any, ot
 
 
 @_primitive(lambda mask: types.intp)
+def bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
+    """A mask as an integer, with lane k in bit k."""
+    return _bits(context, builder, mask)
+
+
+@_primitive(lambda mask: types.intp)
 def count(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
-    bits = builder.bitcast(mask, ir.IntType(mask.type.count))
-    return builder.ctpop(builder.zext(bits, context.get_value_type(types.intp)))
+    return builder.ctpop(_bits(context, builder, mask))
 
 
 @_primitive(lambda table, indices, step: Lanes(table.dtype))
@@ -241,28 +251,27 @@ def add_pair(context: Any, builder: Any, signature: Any, pointer: Any, a: Any, b
     return context.get_dummy_value()
 
 
-@_primitive(lambda pointer, size, lanes, mask: types.intp)
+@_primitive(lambda pointer, size, lanes, chosen: types.intp)
 def append(
-    context: Any, builder: Any, signature: Any, pointer: Any, size: Any, lanes: Any, mask: Any
+    context: Any, builder: Any, signature: Any, pointer: Any, size: Any, lanes: Any, chosen: Any
 ) -> Any:
-    """Store the chosen of eight int32 lanes from pointer[size] on, and return the new size.
+    """Store the int32 lanes that some `bits` choose from pointer[size] on; return the new size.
 
     Up to eight elements past the new size are overwritten with junk.
     """
-    bits = builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), size.type)
     orders = bytearray()
     for pattern in range(2**WIDTH):
         orders += bytes(lane for lane in range(WIDTH) if pattern >> lane & 1).ljust(WIDTH, b"\0")
     name, constant = "bagwise.orders", cgutils.make_bytearray(orders)
     table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, constant)
     rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
-    order = builder.zext(builder.load(builder.gep(rows, [bits]), align=1), lanes.type)
+    order = builder.zext(builder.load(builder.gep(rows, [chosen]), align=1), lanes.type)
     packed = lanes.type(ir.Undefined)
     for lane in map(_lane, range(WIDTH)):  # LLVM turns this into one permutation
         item = builder.extract_element(lanes, builder.extract_element(order, lane))
         packed = builder.insert_element(packed, item, lane)
     builder.store(packed, _address(builder, pointer, size, WIDTH), align=4)
-    return builder.add(size, builder.ctpop(bits))
+    return builder.add(size, builder.ctpop(chosen))
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

@@ -14,6 +14,7 @@ from bagwise.trees.lanes import (
     append,
     as_int,
     before,
+    bits,
     count,
     eight,
     either,
@@ -77,7 +78,7 @@ def _keep_near(
     size, out = 0, near.rows
     for i in range(0, rows.size, WIDTH):
         beside = (load(codes, i) >= below) & (load(codes, i) <= above)
-        size = append(picked, size, lane_numbers() + i, beside)
+        size = append(picked, size, lane_numbers() + i, bits(beside))
     passed = 0
     for channel in range(node.n_channels - 1 if node.classify else 0):
         while passed < size and picked[passed] < rows.stops[channel]:

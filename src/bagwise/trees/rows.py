@@ -17,6 +17,7 @@ from bagwise.trees.lanes import (
     as_int,
     at,
     before,
+    bits,
     count,
     eight,
     fetch,
@@ -95,9 +96,8 @@ def fill_bag(
     for row in range(len(weights)):
         weight_of[row] *= at(weights, 0)[by_class[row]]
     for row in range(0, n_rows, WIDTH):
-        size = append(
-            members, size, lane_numbers() + row, (load(weight_of, row) > 0) & before(n_rows, row)
-        )
+        in_bag = (load(weight_of, row) > 0) & before(n_rows, row)
+        size = append(members, size, lane_numbers() + row, bits(in_bag))
     return size
 
 
@@ -150,9 +150,9 @@ def partition(rows: Rows, codes: Pointer, above: int, children: Pointer) -> int:
     """Copy the rows with codes under `above`, then the others. Returns how many came first."""
     next_node, n_left = load(children, rows.size), 0
     for i in range(0, rows.size, WIDTH):
-        n_left = append(children, n_left, load(rows.members, i), load(codes, i) < above)
+        n_left = append(children, n_left, load(rows.members, i), bits(load(codes, i) < above))
     n_copied = n_left
     for i in range(0, rows.size, WIDTH):
-        n_copied = append(children, n_copied, load(rows.members, i), load(codes, i) >= above)
+        n_copied = append(children, n_copied, load(rows.members, i), bits(load(codes, i) >= above))
     store(children, rows.size, next_node)
     return n_left

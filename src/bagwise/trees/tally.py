@@ -20,6 +20,7 @@ from bagwise.trees.lanes import (
     lane_numbers,
     larger,
     load,
+    load_four,
     most,
     store,
     total,
@@ -88,9 +89,11 @@ def _add_soft_votes(
             row[SQUARES] += weight
             continue
         mixed, own = at(shares, (-1 - answer) * n_classes), at(row, SUMS)
-        for k in range(0, n_classes - WIDTH + 1, WIDTH):
-            store(own, k, load(own, k) + load(mixed, k) * weight)
-        for k in range(n_classes & -WIDTH, n_classes - 1, 2):
+        k = 0
+        while k + 4 <= n_classes:
+            store(own, k, load_four(own, k) + load_four(mixed, k) * weight)
+            k += 4
+        if n_classes & 2:
             add_pair(at(own, k), weight * mixed[k], weight * mixed[k + 1])
         if n_classes & 1:
             own[n_classes - 1] += weight * mixed[n_classes - 1]
@@ -239,15 +242,22 @@ def add_answers(
 
 @kernel
 def read_totals(
-    totals: Totals, n_classes: int, mean: np.ndarray, variance: np.ndarray, winner: np.ndarray
+    totals: Totals,
+    n_classes: int,
+    places: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    count: np.ndarray,
+    winner: np.ndarray,
 ) -> None:
     """Rows that heard no member get NaN, and no winner."""
     for index in range(len(mean)):
-        row, out = at(totals.sums, index * totals.sums.shape[1]), at(mean, index * mean.shape[1])
+        place = places[index] if len(places) else index
+        row, out = at(totals.sums, index * totals.sums.shape[1]), at(mean, place * mean.shape[1])
         divisor = np.nan if row[COUNT] == 0 else row[WEIGHT] if n_classes else 1.0
         for k in range(mean.shape[1]):
             out[k] = row[SUMS + k] / divisor
-        variance[index], winner[index] = np.nan, -1
+        variance[place], count[place], winner[place] = np.nan, row[COUNT], -1
         if row[COUNT]:
-            variance[index] = _variance(row, squared_norm(at(row, SUMS), n_classes))
-            winner[index] = _winner(totals, index, n_classes)
+            variance[place] = _variance(row, squared_norm(at(row, SUMS), n_classes))
+            winner[place] = _winner(totals, index, n_classes)
