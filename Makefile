@@ -23,6 +23,7 @@ bench: .venv/dev .venv-peers/ready  ## Needs BAGWISE_DATA; see docs/performance.
 	$(IN_VENV) python benchmarks/forests.py
 	$(IN_VENV) python benchmarks/summary.py
 	$(IN_VENV) python benchmarks/seeds.py
+	$(IN_VENV) python benchmarks/studies.py
 	PYTHONPATH=src .venv-peers/bin/python benchmarks/features.py
 	$(IN_VENV) python benchmarks/pipeline.py
 

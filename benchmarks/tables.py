@@ -96,6 +96,23 @@ def survey() -> Table:
     return X, views.argmax(axis=1)
 
 
+def claims() -> Table:
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.gamma(2, size=(25_000, 12)).round(1))
+    risk = X[0] / 4 - np.sqrt(X[1]) / 2 + (X[2] > X[3]) / 2
+    for column, n_levels in enumerate((6, 150)):
+        codes = rng.integers(n_levels, size=len(X))
+        X[f"kind{column}"], risk = codes.astype(str), risk + rng.normal(size=n_levels)[codes] / 2
+    return X, rng.poisson(np.exp(risk)) * rng.lognormal(sigma=0.5, size=len(X))
+
+
+def pixels() -> Table:
+    rng = np.random.default_rng(0)
+    y, shapes = rng.integers(30, size=15_000), rng.normal(size=(30, 64))
+    X = 16 / (1 + np.exp(-shapes[y] - 2 * rng.normal(size=(len(y), 64))))
+    return pd.DataFrame(X.round()), y % 10
+
+
 # name: (how to make it, trees). A fifth of the rows is held out.
 TABLES: dict[str, tuple[Callable[[], Table], int]] = {
     "magic_gamma": (lambda: public("magic_gamma", "class"), 100),
@@ -115,10 +132,12 @@ TABLES: dict[str, tuple[Callable[[], Table], int]] = {
     "air_quality": (air_quality, 50),
     "counts": (counts, 30),
     "8_classes": (lambda: classes(30_000, 24, 12, 8), 30),
-    # Fitting was not tuned on these three.
     "rare_class": (rare_class, 40),
     "sensors": (sensors, 30),
     "survey": (survey, 60),
+    # Nothing was tuned on these two.
+    "claims": (claims, 50),
+    "pixels": (pixels, 50),
 }
 
 
