@@ -25,6 +25,7 @@ from bagwise.trees.tally import Answers
 Result = TypeVar("Result")
 
 _ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
+_LONGEST_BLOCK = 2**14  # rows
 _BYTES_ALWAYS_SPARE = 2**28
 
 
@@ -131,23 +132,22 @@ class Committee:
         return vectors
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
-        few = len(X) <= self.members.rows_worth_sharing(X)
-        if self.members.holds_gil and not few:
+        few = min(self.members.rows_worth_sharing(X), _LONGEST_BLOCK)
+        if self.members.holds_gil and len(X) > few:
             tally = Tally(len(X), self.n_classes, hard)
             for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
         votes = Votes.blank(len(X), self.n_classes)
-        if few:
+        if len(X) <= few:
             self._vote_on((hard, variance), (X, votes))
             return votes
 
         # Trees are so quick that each thread keeps its own tally, of its own rows. Small blocks
         # stay in cache, but each costs Python's overhead, and fetches the members again.
         worth_a_fetch = self.members.nbytes() // len(self) // 8
-        longest = min(max(worth_a_fetch, _ANSWERS_AT_ONCE // len(self), 2**11), 2**14)
-        shortest = min(self.members.rows_worth_sharing(X) // 2, longest)
-        parts = even_stretches(len(X), shortest, longest, effort.n_jobs)
+        longest = min(max(worth_a_fetch, _ANSWERS_AT_ONCE // len(self), 2**11), _LONGEST_BLOCK)
+        parts = even_stretches(len(X), few // 2, longest, effort.n_jobs)
         blocks = [(X[rows], votes.of_rows(rows)) for rows in parts]
         list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs))
         return votes

@@ -35,7 +35,7 @@ class Votes(NamedTuple):
 
 
 class Tally:
-    """Given the truth, it also keeps a history. Without `variance`, the votes' is not valid."""
+    """Given the truth, it also keeps a history. Votes have a true variance only if asked to."""
 
     def __init__(
         self,
