@@ -158,3 +158,25 @@ def test_a_two_digit_year_in_front_is_not_taken_for_a_day(column):
 def test_a_day_that_the_calendar_lacks_is_named(column):
     with pytest.raises(BagwiseError, match=r"line 4.*'2023-02-29' is not a date"):
         column(["2023-02-27", "2023-02-28", "2023-02-29"])
+
+
+@pytest.mark.parametrize("name", ["Steps per day", "kWh/day", "7_day_total", "nextDaySales"])
+def test_an_amount_for_a_day_is_not_a_date(column, name):
+    assert column(["12000", "45322"], name=name).tolist() == [12000, 45322]
+
+
+@pytest.mark.parametrize("name", ["day", "order_day", "day_key", "upper_day", "Paid to date"])
+def test_numbers_taken_for_dates_by_their_name_are_noted(column, name):
+    (note,) = column(["45322"], name=name).attrs["notes"]
+    assert f"numbers in {name!r} as dates" in note
+    assert not column(["45322"], name=name, types={name: "date"}).attrs["notes"]
+
+
+@pytest.mark.parametrize("cells", [["0001-01-01", "2024-01-31"], ["01/01/0001", "31/01/2024"]])
+def test_a_year_of_four_digits_is_never_given_a_century(column, cells):
+    assert column([*cells, "NA"]).dt.year.tolist()[:2] == [1, 2024]
+
+
+@pytest.mark.parametrize("cell", ["1900-01-01 00:00:00", "1 Jan 1900"])
+def test_a_declared_date_matches_by_value(column, cell):
+    assert column([cell, "2024-01-31"], missing="1900-01-01").isna().tolist() == [True, False]

@@ -76,6 +76,15 @@ def test_an_unlabelled_row_of_sums_is_dropped(saved):
     assert len(read_table(saved(f"a,b\n{rows}78,13\n"))) == 13
 
 
+@pytest.mark.parametrize(
+    ("last", "line_end"), [('1,2,"x\ny",4', "\n"), ("1,2,x,4", "\r\r\n"), ("1,2,x,4", "\n\n")]
+)
+def test_a_last_row_with_gaps_is_a_note_only_below_a_blank_row(saved, last, line_end):
+    lines = ["a,b,c,d", *["1,2,x,4"] * 8, last]
+    assert len(read_table(saved(line_end.join([*lines, "5,,,6"])))) == 10
+    assert len(read_table(saved(line_end.join([*lines, "", "5,,,6"])))) == 9
+
+
 def test_a_level_called_total_is_not_a_totals_row(saved):
     assert len(read_table(saved("brand,x\nTotal,1\nShell,2\nBP,3\nTotal,4\n"))) == 4
 
@@ -224,6 +233,17 @@ def test_parquet_reads_as_the_text_does(tmp_path):
     stored = TRUTH.astype({"units": "int8"}).assign(day=TRUTH.day.dt.date).set_axis([5, 2, 9, 1])
     stored.to_parquet(tmp_path / "t.parquet")
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), TRUTH)
+
+
+def test_a_nameless_index_of_dates_is_not_skipped_silently(tmp_path):
+    TRUTH.set_index("day").rename_axis(None).to_parquet(tmp_path / "t.parquet")
+    assert "nameless pandas index" in read_table(tmp_path / "t.parquet").attrs["notes"][0]
+
+
+def test_a_stored_date_can_be_declared_missing(tmp_path):
+    TRUTH.to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet", missing="2024-01-31")
+    assert table.day.isna().tolist() == [False, True, False, False]
 
 
 def workbook(path, **sheets):

@@ -14,7 +14,9 @@ from bagwise.tables import dates, levels, names, numbers
 from bagwise.tables.cells import Ambiguous, Cells, floats, has_fractions, no_value, trim
 from bagwise.tables.options import DateOrder, Kind, Mark, ReadOptions
 
-DATE_NAME = re.compile(r"(^|[^a-z])(date|day|datetime|(time)?stamp|datum|fecha)($|[^a-z])|日期")
+DATE_NAME = re.compile(r"(^|[^a-z])(date|datetime|(time)?stamp|datum|fecha)($|[^a-z])|日期")
+DAY_NAME = re.compile(r"(^|[^a-z])day([^a-z]+(id|key))?[^a-z]*$")  # but not day_total
+DAILY_NAME = re.compile(r"((^|[^a-z])per|/)[^a-z]*day")
 NOUNS = {"number": "a number", "date": "a date", "clock": "a time of day"}
 
 
@@ -36,6 +38,8 @@ class Column:
     values: np.ndarray | pd.Categorical  # float64 unless a category; see `dates` for the units
     problem: str = ""  # raised only if the column is needed
     infinite: int = 0  # cells that became gaps
+    rounding: float = 0.0  # see `numbers.rounding`
+    dated_by_name: bool = False  # numbers that only the column's name made dates
 
     @property
     def kind(self) -> Kind:
@@ -72,6 +76,7 @@ class ColumnReader:
         self.gaps = list(dict.fromkeys((known.gaps if known else []) + options.markers(self.name)))
         self.format = Format(kind=self.kind or "number", gaps=self.gaps)
         self.problem = ""
+        self.stored_type, self.dated_by_name = self.raw.type, False
         if known and known.decimal == "," and known.grouped and not style.mark:
             self.style = numbers.Style(plain=False)  # 1.234 was a thousand in training
 
@@ -86,7 +91,17 @@ class ColumnReader:
             return Column(self.name, self.format, values, self.problem)
         infinite = np.isinf(values)
         values[infinite] = np.nan
-        return Column(self.name, self.format, values, self.problem, int(infinite.sum()))
+        column = Column(self.name, self.format, values, self.problem, int(infinite.sum()))
+        if column.kind == "date":
+            column.dated_by_name = self.dated_by_name
+            if self.gaps:
+                values[np.isin(values, dates.from_params(pa.array(self.gaps)))] = np.nan
+        else:
+            column.rounding = self._rounding()
+        return column
+
+    def _rounding(self) -> float:
+        return numbers.rounding(self.stored_type, self.format.unit)
 
     def _stored(self) -> np.ndarray | None:
         """The values of a column that Parquet or pandas already holds as numbers or dates."""
@@ -124,13 +139,13 @@ class ColumnReader:
     def _from_numbers(self, values: np.ndarray) -> np.ndarray:
         """Apply the markers that are numbers, and read numbers that stand for dates."""
         if self.gaps:
-            declared = numbers.Numbers(pa.array(self.gaps))
-            values[np.isin(values, declared.values(".", ""))] = np.nan
-        if self.kind == "date" or (self.kind is None and DATE_NAME.search(names.words(self.name))):
+            declared = numbers.Numbers(pa.array(self.gaps)).values(".", "")
+            values[numbers.equal_any(values, declared, self._rounding())] = np.nan
+        if self.kind == "date" or (self.kind is None and _is_date_name(self.name)):
             seconds = dates.from_numbers(values)
             wrong = np.isnan(seconds) & ~np.isnan(values)
             if self.kind or not wrong.any():
-                self.format.kind = "date"
+                self.format.kind, self.dated_by_name = "date", not self.kind
                 self._refuse(wrong)
                 return seconds
         return values
@@ -205,6 +220,13 @@ class ColumnReader:
     def _complain(self, row: int, why: str) -> None:
         cell = trim(self.raw[row : row + 1].cast(pa.string()))[0].as_py()
         self.problem = f"{self.cells.place(row)}, column {self.name!r}: {cell[:60]!r} {why}"
+
+
+def _is_date_name(name: str) -> bool:
+    words = names.words(name)
+    return bool(
+        DATE_NAME.search(words) or (DAY_NAME.search(words) and not DAILY_NAME.search(words))
+    )
 
 
 def _likeliest_kind(text: pa.Array, filled: np.ndarray) -> Kind:

@@ -72,6 +72,12 @@ def from_numbers(values: np.ndarray) -> np.ndarray:
     )
 
 
+def from_params(text: pa.Array) -> np.ndarray:
+    """Dates that need no date order, such as 2024-01-31; else NaN."""
+    written = Dates(text)
+    return np.where(written.open, np.nan, written.readings["ymd"])
+
+
 def hours(text: pa.Array) -> np.ndarray:
     """Times such as 18:30, 6:30 pm and 18.30.00, with NaN for a cell that is none."""
     text = pc.if_else(matches(text, r".*:.*|\d\d\.\d\d\.\d\d"), pc.ascii_lower(text), None)
@@ -97,9 +103,10 @@ class Dates:
         clock = np.nan_to_num(_clock(parts))
         time = np.where(clock <= DAY, clock - offset, np.nan)
 
-        dmy, mdy, ymd = _midnight(c, b, a), _midnight(c, a, b), _midnight(a, b, c)
+        year = _year(third)
+        dmy, mdy, ymd = _midnight(year, b, a), _midnight(year, a, b), _midnight(_year(first), b, c)
         # A four-digit year in front, or a month's name, settles a cell's order by itself.
-        settled = [a > 99, named_first > 0, named_second > 0]
+        settled = [matches(first, r"\d{4}"), named_first > 0, named_second > 0]
         self.open = ~np.any(settled, axis=0) & ~np.isnan(a)
         self.readings: dict[DateOrder, np.ndarray] = {
             "dmy": np.select(settled, [ymd, mdy, dmy], dmy) + time,
@@ -135,6 +142,11 @@ def _digits(text: pa.Array) -> np.ndarray:
     return floats(pc.if_else(matches(text, r"[-+]?[\d.]+"), text, None))
 
 
+def _year(text: pa.Array) -> np.ndarray:
+    year = _digits(text)
+    return np.where(matches(text, r"\d{4}"), year, year + np.where(year < 40, 2000, 1900))
+
+
 def _clock(parts: pa.StructArray) -> np.ndarray:
     hour, minute, second = (
         _digits(pc.struct_field(parts, n)) for n in ("hour", "minute", "second")
@@ -146,8 +158,7 @@ def _clock(parts: pa.StructArray) -> np.ndarray:
 
 def _midnight(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """The start of each day, or NaN where the calendar has no such day."""
-    year = np.where(year < 40, year + 2000, np.where(year < 100, year + 1900, year))
-    valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
+    valid = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(int).astype("datetime64[M]")
     start, end = (m.astype("datetime64[D]").astype(int) for m in (months, months + 1))
     return np.where(valid & (day <= end - start), (start + day - 1) * DAY, np.nan)

@@ -21,7 +21,8 @@ def cut_table(
     cells: Cells, options: ReadOptions, expected: Sequence[str], optional: str | None
 ) -> None:
     """Turn the grid into a table in place. A file without a header may lack `optional`."""
-    cells.keep(~_blank_rows(cells, range(len(cells.columns))))
+    grid_lines, filled = cells.lines, ~_blank_rows(cells, range(len(cells.columns)))
+    cells.keep(filled)
     if not len(cells):
         raise BagwiseError(f"{cells.source} is empty. Export or save it again.")
     head = Head(cells, options.markers())
@@ -39,7 +40,7 @@ def cut_table(
         _note(cells, np.arange(len(cells)) == (row + 1 if start > row + 1 else -1), "of units")
     cells.keep(np.arange(len(cells)) >= start)
     _drop_asides(cells, header, head)
-    _drop_footer(cells, head)
+    _drop_footer(cells, head, grid_lines, filled)
     if not len(cells):
         raise BagwiseError(f"{cells.source} has column names but no rows. Export or save it again.")
     if cells.lengths is not None:
@@ -132,8 +133,11 @@ def _drop_asides(cells: Cells, header: list[str], head: Head) -> None:
     cells.keep(~again & ~lone)
 
 
-def _drop_footer(cells: Cells, head: Head) -> None:
-    """Drop a labelled total, and a few sparse rows that a blank one parts from the table."""
+def _drop_footer(cells: Cells, head: Head, grid_lines: np.ndarray, grid_filled: np.ndarray) -> None:
+    """Drop a labelled total, and a few sparse rows that a blank one parts from the table.
+
+    The grid's rows, blank ones included, start on `grid_lines`; a row can span several lines.
+    """
     start = max(len(cells) - FOOTER_ROWS, 2)
     if start >= len(cells):
         return
@@ -141,7 +145,8 @@ def _drop_footer(cells: Cells, head: Head) -> None:
     filled = ~among(text, [""]).reshape(len(cells.columns), -1)
     labels = matches(text, TOTAL).reshape(filled.shape)
     sparse = filled.sum(axis=0) <= head.usual_count / 2
-    after_blank = np.diff(cells.lines[start - 1 :]) > 1
+    spacing = np.diff(np.flatnonzero(grid_filled)).min()  # 2 in a double-spaced file
+    after_blank = np.diff(np.searchsorted(grid_lines, cells.lines[start - 1 :])) > spacing
     footer = np.zeros(len(cells), bool)
     for row in reversed(range(len(sparse))):
         j = int(filled[:, row].argmax())

@@ -58,6 +58,23 @@ def is_currency(unit: str) -> bool:
     return bool(matches(pa.array([unit]), CURRENCY)[0])
 
 
+def rounding(stored: pa.DataType, unit: str) -> float:
+    """How far a column's values can lie from the numbers as written, relative to their size."""
+    if pa.types.is_floating(stored) and stored != pa.float64():
+        return float(np.finfo(stored.to_pandas_dtype()).eps) / 2
+    divided = unit == "%" or (pa.types.is_decimal(stored) and stored.scale > 0)
+    return 2 * float(np.finfo(float).eps) * divided
+
+
+def equal_any(values: np.ndarray, wanted: np.ndarray, rounding: float) -> np.ndarray:
+    """Which values are among the wanted numbers, but for that relative `rounding`."""
+    found = np.isin(values, wanted)
+    if rounding:
+        for number in wanted[np.isfinite(wanted)]:
+            found |= np.abs(values - number) <= rounding * abs(number)
+    return found
+
+
 def parse_plain(text: pa.Array, style: Style, gaps: list[str]) -> np.ndarray | None:
     """A column of bare numbers at Arrow's speed, or None if it needs a closer look."""
     if not style.plain and pc.any(pc.match_substring(text, ".")).as_py():

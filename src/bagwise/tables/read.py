@@ -112,6 +112,11 @@ def parse(
     if infinite := [name for name, column in columns.items() if column.infinite]:
         count = names.counted(sum(columns[name].infinite for name in infinite), "infinite value")
         cells.notes.append(f"Read {count} as missing, in {names.listing(infinite)}.")
+    if dated := [name for name, column in columns.items() if column.dated_by_name]:
+        cells.notes.append(
+            f"Read the numbers in {names.listing(dated)} as dates; set data.types to number if "
+            "they are amounts."
+        )
     return columns
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from bagwise.errors import BagwiseError
 from bagwise.tables import dates, levels, limits, names
 from bagwise.tables.columns import Column
+from bagwise.tables.numbers import equal_any
 from bagwise.tables.options import Filter
 from bagwise.tables.summary import Step
 
@@ -72,11 +73,13 @@ def _passing(column: Column, rule: Filter) -> tuple[str, np.ndarray]:
                     f"data.filters sets {key} for {column.name!r}, which holds text. Use one_of "
                     "or none_of."
                 )
-            passing &= compare(values, _as_values(column, [bound])[0])
+            limit = _as_values(column, [bound])
+            on_limit = equal_any(values, limit, column.rounding)
+            passing &= compare(np.where(on_limit, limit, values), limit)
             words.append(f"{sign} {str(bound).removesuffix('.0')}")
     for cells, word, invert in (rule.one_of, "in", False), (rule.none_of, "not in", True):
         if cells is not None:
-            passing &= np.isin(values, _as_values(column, cells), invert=invert)
+            passing &= equal_any(values, _as_values(column, cells), column.rounding) != invert
             words.append(f"{word} {names.listing(cells, 5)}")
     return f"filter {column.name} {' and '.join(words)}", passing
 
@@ -90,9 +93,7 @@ def _as_values(column: Column, cells: Sequence[object]) -> np.ndarray:
         codes = levels.onto(given, known, keep_case=False).codes
         values, wanted = np.where(codes < 0, np.nan, codes), f"one of {names.listing(list(known))}"
     elif column.kind == "date":
-        written = dates.Dates(text)
-        values = np.where(written.open, np.nan, written.readings["ymd"])
-        wanted = "a date such as '2024-01-31'"
+        values, wanted = dates.from_params(text), "a date such as '2024-01-31'"
     else:
         values = np.fmax(pd.to_numeric(text.to_pylist(), errors="coerce"), dates.hours(text))
         wanted = "a number"

@@ -23,9 +23,12 @@ def read_parquet(path: Path) -> Cells:
         raise BagwiseError(f"{path.name} is damaged ({error}). Export it again.") from None
     if not len(table):
         raise BagwiseError(f"{path.name} has no rows. Export it again.")
-    kept = [j for j, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    table = table.select(kept)
-    return _typed_cells(path.name, table.columns, table.column_names, len(table))
+    index = [name for name in table.column_names if name.startswith("__index_level_")]
+    kept = table.drop_columns(index)
+    cells = _typed_cells(path.name, kept.columns, kept.column_names, len(table))
+    if not all(pa.types.is_integer(table[name].type) for name in index):
+        cells.notes.append("Skipped the nameless pandas index; save it with a name to read it.")
+    return cells
 
 
 def frame_cells(frame: pd.DataFrame) -> Cells:
