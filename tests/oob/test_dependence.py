@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.inspection import partial_dependence as reference
 
 from bagwise import BagwiseError, RandomForestClassifier, RandomForestRegressor, partial_dependence
@@ -37,3 +38,29 @@ def test_class_shares_equal_scikit_learn_on_an_array():
     theirs = reference(model, X, [1], custom_values={1: ours.index.to_numpy()}, method="brute")
     assert list(ours.columns) == [0, 1, 2]
     assert pytest.approx(theirs["average"]) == ours.to_numpy().T
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.date_range("2020-01-01", periods=201),
+        pd.date_range("2020-01-01", periods=201, tz="Europe/Paris"),
+        pd.to_timedelta(np.arange(201), "D"),
+        pd.Index(np.arange(201.0), dtype=object),
+    ],
+)
+def test_whatever_the_model_reads_as_a_number_gets_quantiles(column):
+    X, y = pd.DataFrame({"x": column}), np.arange(201.0)
+    curve = partial_dependence(RandomForestRegressor(10, random_state=0).fit(X, y), X, "x", 3)
+    assert list(curve.index) == list(column[[5, 100, 195]])
+    assert list(curve["prediction"]) == pytest.approx([5, 100, 195], abs=2)
+
+
+def test_a_sparse_matrix_gives_the_dense_result():
+    X = np.random.default_rng(0).random((50, 2))
+    model = RandomForestRegressor(5, random_state=0).fit(X, X[:, 0])
+    assert partial_dependence(model, sparse.coo_matrix(X), 0).equals(
+        partial_dependence(model, X, 0)
+    )
+    with pytest.raises(BagwiseError, match="max_rows must be"):
+        partial_dependence(model, X, 0, max_rows=0)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -85,3 +86,25 @@ def test_classes_missing_from_a_fold_keep_their_place():
 def test_one_group_cannot_be_cross_validated():
     with pytest.raises(BagwiseError, match="at least two"):
         next(shuffled_folds(5, groups=[1] * 5))
+
+
+@pytest.mark.parametrize("splits", [shuffled_folds, forward_folds, last_fifth])
+def test_every_row_needs_a_group(splits):
+    with pytest.raises(BagwiseError, match="Row 2 has no group"):
+        list(splits(6, groups=["a", "a", None, "b", "c", "c"]))
+    with pytest.raises(BagwiseError, match="each of the 6 rows"):
+        list(splits(6, groups=["a", "a", "b"]))
+
+
+def test_one_fold_is_refused():
+    with pytest.raises(BagwiseError, match="n_folds must be"):
+        list(shuffled_folds(6, 1))
+
+
+def test_held_out_votes_takes_the_data_that_fit_takes():
+    X, y = np.random.default_rng(0).random((30, 2)), np.arange(30) % 2
+    model, folds = BaggingClassifier(**SINGLE), list(shuffled_folds(30, 3, random_state=0))
+    votes = held_out_votes(model, sparse.coo_matrix(X), y[:, None], folds)
+    np.testing.assert_array_equal(votes.mean, held_out_votes(model, X, y, folds).mean)
+    with pytest.raises(BagwiseError, match="30 rows and y has 20"):
+        held_out_votes(model, X, y[:20], shuffled_folds(20))

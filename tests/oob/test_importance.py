@@ -130,3 +130,9 @@ def test_a_group_reveals_columns_that_hide_each_other():
     assert rise[:5].max() < rise["alone"] < rise["copies"]
     with pytest.raises(BagwiseError, match="'copies' must be a list of the model's columns"):
         oob_importance(model, X, y, {"copies": ["copy0", "copy9"]})
+
+
+def test_groups_without_names_are_refused():
+    X, y = np.eye(4), np.arange(4.0)
+    with pytest.raises(BagwiseError, match="must map each group's name"):
+        oob_importance(RandomForestRegressor(5).fit(X, y), X, y, [["x0", "x1"]])

@@ -159,3 +159,35 @@ def test_votes_that_cannot_be_scored_are_refused():
         score_votes(votes_of([np.nan, np.nan]), [1, 2])
     with pytest.raises(BagwiseError, match="3 targets for 2 rows"):
         score_votes(votes_of([1, 2]), [1, 2, 3])
+
+
+def test_classes_units_and_rows_must_match_the_votes():
+    y = [0, 2, 2]
+    shares, numbers = votes_of(np.eye(3)), votes_of([1, 2, 3])
+    for votes, classes in [(shares, None), (shares, [0, 2]), (numbers, [0, 1, 2])]:
+        with pytest.raises(BagwiseError, match="classes does not match"):
+            score_votes(votes, y, classes)
+    for pair in [(numbers, shares), (shares, numbers)]:
+        with pytest.raises(BagwiseError, match="classes does not match"):
+            compare_votes(*pair, y)
+    with pytest.raises(BagwiseError, match="same rows"):
+        compare_votes(numbers, votes_of([1, 2]), y)
+    with pytest.raises(BagwiseError, match="units needs one label"):
+        score_votes(numbers, y, units=[0, 1])
+    with pytest.raises(BagwiseError, match="not in classes"):
+        baseline_votes(y, 3, [0, 1])
+
+
+def test_a_target_may_be_a_table_of_one_column():
+    y, votes = np.array([1.0, 3, 2, 5]), votes_of([1, 2, 3, 4])
+    assert score_votes(votes, y[:, None]) == score_votes(votes, y)
+    assert baseline_votes([["a"], ["b"]], 1, ["a", "b"]).mean.tolist() == [[0.5, 0.5]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("extreme", [1e5, 1e12])
+def test_one_extreme_target_widens_intervals_without_losing_them(extreme):
+    y = np.append(extreme, np.random.default_rng(0).normal(size=299))
+    votes = baseline_votes(y, len(y))
+    assert score_votes(votes, y)["error"] == pytest.approx((1, 0, np.inf))
+    assert np.isfinite(compare_votes(votes, votes_of(0 * y), y)).all()

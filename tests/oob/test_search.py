@@ -34,3 +34,17 @@ def test_an_unseeded_search_follows_numpys_seed():
 def test_a_value_that_is_not_a_list_is_refused():
     with pytest.raises(BagwiseError, match="max_features a list"):
         oob_search(RandomForestRegressor(), {"max_features": "sqrt"}, np.eye(3), [1, 2, 3])
+
+
+def test_a_list_of_grids_is_refused():
+    with pytest.raises(BagwiseError, match="one mapping"):
+        oob_search(RandomForestRegressor(), [{"max_depth": [2]}], np.eye(3), [1, 2, 3])
+
+
+def test_a_candidate_with_no_vote_cannot_win():
+    X, y = np.random.default_rng(0).random((50, 2)), np.arange(50.0)
+    model = RandomForestRegressor(10, block_size=5, random_state=0)
+    for gaps in ([50, 0], [0, 50]):
+        assert oob_search(model, {"block_gap": gaps}, X, y).best_params == {"block_gap": 0}
+    with pytest.raises(BagwiseError, match="No candidate has"):
+        oob_search(model, {"block_gap": [50]}, X, y)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
-from bagwise import RandomForestClassifier, RandomForestRegressor, variance_law
+from bagwise import BagwiseError, RandomForestClassifier, RandomForestRegressor, variance_law
 
 
 def over_independent_sets(model, n_train, label):
@@ -44,3 +44,13 @@ def test_copies_of_rows_do_not_hide_variance_when_grouped():
         model.fit(X[groups], y[groups], groups=groups), X[groups], y[groups], groups
     )
     assert grouped.sigma2 == pytest.approx(plain.sigma2, rel=0.1)
+
+
+def test_mismatched_rows_and_impossible_sizes_are_refused():
+    X, y = make_friedman1(60, random_state=0)
+    model = RandomForestRegressor(5, random_state=0).fit(X, y)
+    with pytest.raises(BagwiseError, match="60 rows and y has 40"):
+        variance_law(model, X, y[20:])
+    for options in ({"repeats": -1}, {"max_rows": 1}):
+        with pytest.raises(BagwiseError, match="must be at least"):
+            variance_law(model, X, y, **options)

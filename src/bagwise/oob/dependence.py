@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from bagwise.ensemble.inputs import as_table
 from bagwise.errors import BagwiseError
 from bagwise.oob.holdout import sample_rows
 
@@ -21,13 +23,15 @@ def partial_dependence(
 ) -> pd.DataFrame:
     """The mean prediction over a sample of `X`, with `column` set to each of up to `points` values.
 
-    Indexed by value: quantiles of a number, or the commonest levels of a category. It has one
-    column, `prediction`, for regression, and one column of shares per class otherwise.
+    Indexed by value: quantiles of a number or date, or the commonest levels of a category. It has
+    one column, `prediction`, for regression, and one column of shares per class otherwise.
     """
-    table = pd.DataFrame(X)
+    table = pd.DataFrame(as_table(X) if sparse.issparse(X) else X)
     if column not in table.columns:
         raise BagwiseError(f"X has no column {column!r}.")
-    values = _grid(table[column].dropna(), points)
+    if points < 1 or max_rows < 1:
+        raise BagwiseError("points and max_rows must be at least 1.")
+    values = _grid(table[column].dropna().infer_objects(), points)
     sample = sample_rows(len(table), max_rows, random_state)
     outputs = list(getattr(model, "classes_", ["prediction"]))
     means = np.empty((0, len(outputs)))
@@ -40,11 +44,11 @@ def partial_dependence(
 
 
 def _grid(values: pd.Series, points: int) -> pd.Index:
-    if not pd.api.types.is_numeric_dtype(values):
+    if values.dtype.kind not in "biufmM":
         counts = values.value_counts()
         return counts[counts > 0].index[:points]
-    distinct = np.unique(values)
-    if len(distinct) > points:
+    ordered = pd.Index(values.sort_values())
+    if ordered.nunique() > points:
         levels = np.linspace(TAIL, 1 - TAIL, points)
-        distinct = np.unique(np.quantile(values, levels, method="nearest"))
-    return pd.Index(distinct)
+        ordered = ordered[np.round(levels * (len(ordered) - 1)).astype(np.intp)]
+    return ordered.unique()

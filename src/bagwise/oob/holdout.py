@@ -9,11 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils.validation import _num_samples
 
+from bagwise.ensemble.bags import row_units
 from bagwise.ensemble.voting import Votes
 from bagwise.errors import BagwiseError
-from bagwise.oob.scores import baseline_votes, class_index
+from bagwise.oob.scores import baseline_votes, class_index, flat_target
 from bagwise.tables.split import last_rows
 
 Split = tuple[np.ndarray, np.ndarray]  # positions of the training rows and of the held-out rows
@@ -27,7 +29,10 @@ def shuffled_folds(
     random_state: int | None = None,
 ) -> Iterator[Split]:
     """Hold out every row once, and each group whole. Rows within `gap` of a fold do not train."""
-    unit = np.arange(n_rows) if groups is None else pd.factorize(np.asarray(groups))[0]
+    if n_folds < 2:
+        raise BagwiseError("n_folds must be at least 2.")
+    unit = row_units(n_rows, groups, None)
+    unit = np.arange(n_rows) if unit is None else unit
     n_units = unit.max() + 1
     if n_units < 2:
         raise BagwiseError("Cross-validation needs at least two rows, groups or blocks.")
@@ -42,23 +47,23 @@ def forward_folds(
 ) -> Iterator[Split]:
     """Cut the later half of time-ordered rows into folds; each trains on all that came before."""
     edges = np.unique(np.linspace(n_rows // 2, n_rows, n_folds + 1).astype(int))
+    units = row_units(n_rows, groups, None)
     for start, stop in pairwise(edges):
-        yield _forward(start, stop, groups, gap)
+        yield _forward(start, stop, units, gap)
 
 
 def last_fifth(n_rows: int, groups: ArrayLike | None = None, gap: int = 0) -> Split:
     """Train on the first four fifths of time-ordered rows and hold out the rest."""
-    return _forward(n_rows - round(n_rows / 5), n_rows, groups, gap)
+    return _forward(n_rows - round(n_rows / 5), n_rows, row_units(n_rows, groups, None), gap)
 
 
-def _forward(start: int, stop: int, groups: ArrayLike | None, gap: int) -> Split:
+def _forward(start: int, stop: int, units: np.ndarray | None, gap: int) -> Split:
     """A later row is not scored if its group also has earlier rows.
 
     Where most groups run through time, such as shops observed every day, that would leave little
     to score: the task is then to forecast known groups, and time alone divides the rows.
     """
-    labels = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    train, held_out = last_rows(stop, (stop - start) / stop, labels)
+    train, held_out = last_rows(stop, (stop - start) / stop, units)
     if 2 * len(held_out) < stop - start:
         held_out = np.arange(start, stop)
     return train[train < start - gap], held_out
@@ -71,7 +76,8 @@ def held_out_votes(
 
     Class shares are in the sorted order of all of `y`'s labels. A row never held out has no vote.
     """
-    y = np.asarray(y)
+    X, y = indexable_rows(X, y)
+    units = row_units(len(y), groups, None)
     classes = classes_of(y, is_classifier(model))
     gathered = no_votes(len(y), classes)
     for train, held_out in splits:
@@ -80,11 +86,19 @@ def held_out_votes(
         if classes is not None and len(pd.unique(y[train])) == 1:  # nothing to tell apart
             place(gathered, held_out, baseline_votes(y[train], len(held_out), classes))
             continue
-        member_groups = None if groups is None else np.asarray(groups)[train]
+        member_groups = None if units is None else units[train]
         fitted = clone(model).fit(_safe_indexing(X, train), y[train], groups=member_groups)
         votes = fitted.votes(_safe_indexing(X, held_out))
         place(gathered, held_out, align_classes(votes, fitted, classes))
     return gathered
+
+
+def indexable_rows(X: Any, y: ArrayLike) -> tuple[Any, np.ndarray]:
+    """X and y in forms from which the same rows can be taken."""
+    y = flat_target(y)
+    if (n_rows := _num_samples(X)) != len(y):
+        raise BagwiseError(f"X has {n_rows} rows and y has {len(y)}. They must match.")
+    return indexable(X)[0], y
 
 
 def classes_of(y: np.ndarray, classify: bool) -> np.ndarray | None:

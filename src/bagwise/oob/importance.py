@@ -80,6 +80,8 @@ def oob_importance(
 
 def _groupings(labels: list[Hashable], groups: Mapping[Hashable, Sequence[Hashable]]) -> list:
     """Every column alone; then each named group in a pass of its own, since groups may overlap."""
+    if not isinstance(groups, Mapping):
+        raise BagwiseError("column_groups must map each group's name to its columns.")
     groupings = [np.arange(1, len(labels) + 1)]
     for name, columns in groups.items():
         if name in labels:

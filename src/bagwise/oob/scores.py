@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
+from sklearn.utils.validation import column_or_1d
 
-from bagwise.ensemble.voting import Votes
+from bagwise.ensemble.voting import Votes, row_losses
 from bagwise.errors import BagwiseError
 
 CONFIDENCE = 0.95
@@ -33,6 +34,7 @@ def score_votes(
     are resampled together: pass the groups, or `time_blocks`, where rows are not independent.
     `error` is the misclassification rate, or 1 - R².
     """
+    _check_classes(votes, classes)
     found = [_metrics(_Rows(y, classes, each, votes.count > 0), votes) for each in _ways(units)]
     return {name: _widest([metrics[name] for metrics in found]) for name in found[0]}
 
@@ -40,11 +42,10 @@ def score_votes(
 def _metrics(rows: "_Rows", votes: Votes) -> dict[str, Estimate]:
     error = rows.error(votes)
     if rows.is_regression:
-        residual = rows.residual(votes)
         return {
             "error": (unexplained := _positive(error)),
-            "rmse": _positive(np.sqrt(rows.mean(residual**2))),
-            "mae": _positive(rows.mean(np.abs(residual))),
+            "rmse": _positive(np.sqrt(rows.mean(rows.losses(votes)))),
+            "mae": _positive(rows.mean(np.abs(rows.y - votes.mean[rows.heard, 0]))),
             "r2": _complement(unexplained),
         }
     labels, counts = np.unique(rows.y, return_counts=True)
@@ -56,7 +57,7 @@ def _metrics(rows: "_Rows", votes: Votes) -> dict[str, Estimate]:
     return {
         "error": (wrong := _share(error, effective)),
         "accuracy": _complement(wrong),
-        "brier": _positive(rows.mean(rows.brier(votes))),
+        "brier": _positive(rows.mean(rows.losses(votes))),
         "balanced_accuracy": _share(recall, rarest),
         "f1": _share(f1, rarest),
         "auc": _share(auc, rarest),
@@ -71,6 +72,10 @@ def compare_votes(
     units: ArrayLike | None = None,
 ) -> Estimate:
     """The error of `first` minus that of `second`, paired on the rows where both have a vote."""
+    _check_classes(first, classes)
+    _check_classes(second, classes)
+    if len(first.count) != len(second.count):
+        raise BagwiseError("Only votes on the same rows can be compared.")
     heard = (first.count > 0) & (second.count > 0)
     ways = (_Rows(y, classes, each, heard) for each in _ways(units))
     return _widest([_symmetric(rows.error(first) - rows.error(second)) for rows in ways])
@@ -79,8 +84,7 @@ def compare_votes(
 def error_and_loss(votes: Votes, y: ArrayLike, classes: ArrayLike | None) -> tuple[float, float]:
     """The error, and the mean squared error or Brier loss: all that ranking models takes."""
     rows = _Rows(y, classes, None, votes.count > 0)
-    losses = rows.residual(votes) ** 2 if classes is None else rows.brier(votes)
-    return float(rows.error(votes)[0]), float(losses.mean())
+    return float(rows.error(votes)[0]), float(rows.losses(votes).mean())
 
 
 def baseline_votes(y_train: ArrayLike, n_rows: int, classes: ArrayLike | None = None) -> Votes:
@@ -88,7 +92,9 @@ def baseline_votes(y_train: ArrayLike, n_rows: int, classes: ArrayLike | None = 
     if classes is None:
         constant = np.array([np.mean(np.asarray(y_train, dtype=float))])
     else:
-        index = class_index(y_train, classes)
+        index = class_index(flat_target(y_train), classes)
+        if (index < 0).any():
+            raise BagwiseError("y_train has labels that are not in classes. List them all.")
         constant = np.bincount(index, minlength=np.size(classes)) / len(index)
     return Votes(
         mean=np.broadcast_to(constant, (n_rows, len(constant))),
@@ -110,15 +116,30 @@ def class_index(y: ArrayLike, classes: ArrayLike) -> np.ndarray:
     return pd.Index(classes).get_indexer(pd.Index(labels))[codes]
 
 
+def flat_target(y: ArrayLike) -> np.ndarray:
+    """y as a vector. Like `fit`, this takes a table of one column."""
+    return column_or_1d(np.asarray(y))
+
+
+def _check_classes(votes: Votes, classes: ArrayLike | None) -> None:
+    if votes.mean.shape[1] != (1 if classes is None else np.size(classes)):
+        raise BagwiseError(
+            "classes does not match the votes. Pass the classifier's classes_, "
+            "or None for regression."
+        )
+
+
 class _Rows:
     """The scored rows. A statistic is an array: on all of them, then without each unit in turn."""
 
     def __init__(
         self, y: ArrayLike, classes: ArrayLike | None, units: ArrayLike | None, heard: np.ndarray
     ) -> None:
-        y = np.asarray(y)
+        y = flat_target(y)
         if len(y) != len(heard):
             raise BagwiseError(f"There are {len(y)} targets for {len(heard)} rows of votes.")
+        if units is not None and np.shape(units) != y.shape:
+            raise BagwiseError(f"units needs one label for each of the {len(y)} rows.")
         if not heard.any():
             raise BagwiseError(
                 "No row has a held-out vote, so there is nothing to score. "
@@ -136,25 +157,26 @@ class _Rows:
 
     def total(self, values: np.ndarray) -> np.ndarray:
         by_unit = np.bincount(self.unit, weights=values)
-        return by_unit.sum() - np.append(0, by_unit)
+        # Subtracting an extreme unit from the whole sum would lose the others to rounding.
+        before, after = np.cumsum(by_unit)[:-1], np.cumsum(by_unit[::-1])[-2::-1]
+        return np.append(by_unit.sum(), np.append(0, before) + np.append(after, 0))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return _ratio(self.total(values), self.count)
 
-    def residual(self, votes: Votes) -> np.ndarray:
-        return self.y - votes.mean[self.heard, 0]
+    def losses(self, votes: Votes) -> np.ndarray:
+        votes = votes.of_rows(self.heard)
+        if self.is_regression:
+            return row_losses(votes, self.y, 0)
+        shares = np.pad(votes.mean, ((0, 0), (0, 1)))  # an unseen class, -1, had a share of zero
+        return row_losses(votes._replace(mean=shares), self.y, shares.shape[1])
 
     def error(self, votes: Votes) -> np.ndarray:
         if not self.is_regression:
             return self.mean(votes.winner[self.heard] != self.y)
         centred = self.y - np.median(self.y)
         variance = self.mean(centred**2) - self.mean(centred) ** 2
-        return _ratio(self.mean(self.residual(votes) ** 2), variance)
-
-    def brier(self, votes: Votes) -> np.ndarray:
-        shares = votes.mean[self.heard]
-        truth = self.y[:, None] == np.arange(shares.shape[1])
-        return ((shares - truth) ** 2).sum(axis=1) + (self.y < 0)  # an unseen class had no share
+        return _ratio(self.mean(self.losses(votes)), variance)
 
     def one_against_rest(self, votes: Votes, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Recall, F1 and the area under the ROC curve of class k."""
@@ -207,7 +229,8 @@ def _symmetric(statistic: np.ndarray) -> Estimate:
 def _positive(statistic: np.ndarray) -> Estimate:
     """An interval on the log scale, since a mean of losses is skewed upward."""
     value, error, t = _jackknife(statistic)
-    factor = float(np.exp(t * error / value)) if value > 0 else 1.0
+    with np.errstate(over="ignore"):  # one extreme row can leave it unbounded
+        factor = float(np.exp(t * error / value)) if value > 0 else 1.0
     return Estimate(value, value / factor, value * factor)
 
 

@@ -28,6 +28,8 @@ def oob_search(
     sample_weight: Any = None,
 ) -> Search:
     """Fit every combination in the grid to the same bags, and keep the one with the least loss."""
+    if not isinstance(grid, Mapping):
+        raise BagwiseError("grid must be one mapping of each parameter to its values.")
     for name, values in grid.items():
         if isinstance(values, str) or not np.iterable(values) or not len(values):
             raise BagwiseError(f"Give {name} a list of values to try, not {values!r}.")
@@ -39,11 +41,17 @@ def oob_search(
         params = dict(zip(grid, values, strict=True))
         candidate = clone(template).set_params(**params).fit(X, y, sample_weight, groups)
         votes, n_classes = candidate.oob_votes_, candidate.committee_.n_classes
-        loss = float(np.nanmean(row_losses(votes, candidate.encode_target(y), n_classes)))
+        losses = row_losses(votes, candidate.encode_target(y), n_classes)
+        loss = float(np.nanmean(losses)) if votes.count.any() else np.nan
         rows.append({**params, "loss": loss, "error": 1 - candidate.oob_score_})
-        if best is None or loss < best[0]:
+        if best is None or loss < best[0] or np.isnan(best[0]):
             best = (loss, params, candidate)
         del candidate  # so that at most two models are in memory
     assert best is not None
+    if np.isnan(best[0]):
+        raise BagwiseError(
+            "No candidate has an out-of-bag vote, so none can be chosen. "
+            "Use more members, or smaller bags, blocks or gaps."
+        )
     table = pd.DataFrame(rows, dtype=object).astype({"loss": float, "error": float})
     return Search(best[1], best[2], table)

@@ -12,6 +12,7 @@ from bagwise.ensemble.bags import row_units
 from bagwise.ensemble.core import Ensemble
 from bagwise.ensemble.tasks import Classifier
 from bagwise.errors import BagwiseError
+from bagwise.oob.holdout import indexable_rows
 
 _PROBE_ROWS = 300
 _MIN_UNITS = 10
@@ -41,7 +42,9 @@ def variance_law(
     committee = model.require_fitted()
     size, default_repeats = (5, 4) if committee.members.holds_gil else (20, 10)
     repeats = repeats or default_repeats
-    y = np.asarray(y)
+    if repeats < 1 or max_rows < 4:
+        raise BagwiseError("repeats must be at least 1, and max_rows at least 4.")
+    X, y = indexable_rows(X, y)
     units = row_units(len(y), groups, model.block_size)
     units = np.arange(len(y)) if units is None else units
     if units.max() + 1 < _MIN_UNITS:
