@@ -12,7 +12,7 @@ from hatchling.builders.wheel import WheelBuilder
 from ruamel.yaml import YAML
 
 from bagwise import cli
-from bagwise.pipeline import init, params, runner
+from bagwise.pipeline import init, params, prepare, runner
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
@@ -122,6 +122,13 @@ def test_an_existing_repository_keeps_its_ignores_and_gets_no_commit(study):
     assert params.load().data.target == "y"
 
 
+def test_a_target_with_a_repeated_name_keeps_its_position(study):
+    study.table().to_csv("table.csv", index=False, header=["a", "a", "kind", "y"])
+    assert bagwise("init", "table.csv", "--target", "1") == 0
+    assert bagwise("stage", "prepare") == 0
+    assert prepare.load_summary().target == "a"
+
+
 def test_a_repository_that_ignores_its_data_folder_is_told_what_to_do(study):
     Path(".gitignore").write_text("data/\n")
     study.table().to_csv("table.csv", index=False)
@@ -134,6 +141,7 @@ def test_a_repository_that_ignores_its_data_folder_is_told_what_to_do(study):
         (["table.csv", "--target", "signl"], "signal"),
         (["tabel.csv", "--target", "y"], "tabel.csv"),
         (["table.csv", "--target", "y", "--set", "shet=A"], "did you mean `sheet`"),
+        (["table.csv", "--target", "y", "--set", "test_fraction=2"], "--set needs fixing"),
         (["table.csv", "--target", "y", "--set", "sheet"], "KEY=VALUE"),
     ],
 )

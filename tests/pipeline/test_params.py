@@ -93,6 +93,7 @@ def test_values_are_read_as_dvc_reads_them(study):
         (b"", "must be a mapping"),
         (b"seed: 0\nseed: 1\n", "duplicate key"),
         ("# 北京\n".encode("gbk"), "not valid YAML"),
+        (b"data: {missing: [2024-02-30]}", "not valid YAML: day"),
         (str(VALID).encode(), "lacks `train:`"),
     ],
 )

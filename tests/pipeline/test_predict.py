@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 from bagwise import BagwiseError, load
 from bagwise.cli import main
-from bagwise.pipeline import paths, predict, prepare
+from bagwise.pipeline import paths, predict, prepare, stored, training
 
 
 def test_amounts_come_with_the_best_model_s_interval(study, tmp_path, capsys):
@@ -66,6 +69,36 @@ def test_settings_are_written_as_for_init(study, tmp_path):
     for setting in ("missing=-999", "data.missing=[-999, -1]", "missing={signal: [-999]}"):
         predict.run(new, settings=[setting])
         assert pd.read_csv("new-predictions.csv").prediction.nunique() == 1
+
+
+def test_a_model_is_refused_once_the_rows_are_prepared_another_way(study, tmp_path):
+    table, inputs = study.table().assign(z=lambda t: 1000 - t.y), {"columns": ["signal", "kind"]}
+    study.write(table, data=inputs).evaluate()
+    table.to_csv(new := tmp_path / "new.csv", index=False)
+    study.write(table, data=inputs | {"target": "z"}).run("prepare")
+    with pytest.raises(BagwiseError, match="older than the prepared data"):
+        predict.run(new)
+    study.run("bootstrap-train")
+    predict.run(new)
+    assert pd.read_csv("new-predictions.csv").prediction.min() > 900
+
+
+def test_models_whose_record_names_no_recipe_still_predict(study, tmp_path):
+    study.write(study.table()).evaluate()
+    stored.write(training.RECORD, training.load_record().model_dump_json(exclude={"recipe"}))
+    predict.run(paths.RAW / "table.csv", out=tmp_path / "out.csv")
+    assert len(pd.read_csv("out.csv")) == 200
+
+
+def test_predictions_are_not_put_where_a_stage_would_delete_them(study, repository):
+    study.write(study.table()).evaluate()
+    stages = YAML(typ="safe").load(repository / "dvc.yaml")["stages"].values()
+    outs = [out for stage in stages for out in stage.get("outs", [])]
+    outs = [Path(out if isinstance(out, str) else next(iter(out))) for out in outs]
+    for folder in (out for out in outs if not out.suffix):
+        with pytest.raises(BagwiseError, match="would delete"):
+            predict.run(paths.RAW / "table.csv", out=folder / "mine.csv")
+    predict.run(paths.RAW / "table.csv", out=paths.REPORTS / "mine.csv")
 
 
 def main_returns(*arguments):

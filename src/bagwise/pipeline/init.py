@@ -43,13 +43,16 @@ def run(file: Path, target: str, folder: Path, options: list[str]) -> None:
         )
     data: dict[str, Any] = {"file": str(file), "target": target}
     data |= {key: settings.value(key, text) for key, text in map(settings.split, options)}
-    checked = params.parse({"seed": 0, "data": data, "models": {"tree": {"method": "single"}}})
+    draft = {"seed": 0, "data": data, "models": {"tree": {"method": "single"}}}
+    checked = params.parse(draft, "--set")
     try:
-        summary = prepare.describe(checked.data)
+        summary, recipe = prepare.describe(checked.data)
     except BagwiseError as error:
         raise BagwiseError(
             f"{error}\nNothing was written. To set a `data` param here, add --set KEY=VALUE."
         ) from error
+    if summary.target not in recipe.repeated_names:  # else only its position identifies it
+        data["target"] = summary.target
     sources = {key: Path(data[key]) for key in ("file", "test_file") if data.get(key)}
     if len({source.name.casefold() for source in sources.values()}) < len(sources):
         raise BagwiseError("The table and the test file have the same name. Rename one.")
@@ -81,7 +84,7 @@ def project_stages() -> str:
 
 def _write_project(folder: Path, data: dict[str, Any], summary: DataSummary) -> None:
     inputs = [column.name for column in summary.columns if column.role == "input"]
-    data = data | {"target": summary.target, "task": summary.task}
+    data = data | {"task": summary.task}
     suggestions = {
         "exclude": f"[{_scalar(inputs[0])}]  # columns that will not be known when you predict",
         "missing": "[-999]  # cells that stand for no value",

@@ -119,7 +119,7 @@ def load(path: Path = paths.PARAMS) -> Params:
             f"There is no {path} here. Change to the project's folder, or make one with "
             "`bagwise init FILE --target COLUMN`."
         ) from None
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:  # ValueError: a date such as 2024-02-30
         raise BagwiseError(f"{path} is not valid YAML: {error}") from None
     params = parse(raw)
     if missing := [f"`{name}:`" for name in WATCHED if name not in raw]:
@@ -130,10 +130,10 @@ def load(path: Path = paths.PARAMS) -> Params:
     return params
 
 
-def parse(raw: Any) -> Params:
+def parse(raw: Any, source: Path | str = paths.PARAMS) -> Params:
     """Validate the whole file, reporting every problem at once."""
     if not isinstance(raw, dict):
-        raise BagwiseError(f"{paths.PARAMS} must be a mapping with `seed`, `data` and `models`.")
+        raise BagwiseError(f"{source} must be a mapping with `seed`, `data` and `models`.")
     problems: list[str] = []
     parts = {
         name: _validate(schema, _or_empty(raw.get(name)), name, problems)
@@ -143,7 +143,7 @@ def parse(raw: Any) -> Params:
     checked = {name: part for name, part in parts.items() if part}
     params = _validate(Params, raw | checked, "", problems, skip=parts.keys() - checked.keys())
     if problems:
-        raise BagwiseError("\n  ".join([f"{paths.PARAMS} needs fixing:", *problems]))
+        raise BagwiseError("\n  ".join([f"{source} needs fixing:", *problems]))
     return params
 
 

@@ -27,6 +27,9 @@ IMPORTANCE = REPORTS / "importance"  # <model>.csv
 FIGURES = REPORTS / "figures"
 REPORT = REPORTS / "report.html"
 
+# The folders that stages empty before they write.
+REBUILT = (PREPARED, MODELS, CURVES, IMPORTANCE, FIGURES)
+
 
 def model_file(name: str) -> Path:
     return MODELS / f"{name}.bagwise"

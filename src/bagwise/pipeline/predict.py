@@ -65,12 +65,19 @@ def run(
     cells, (X, notes) = _read(file, recipe)
     if out.exists() and (out.samefile(file) or out.resolve().is_relative_to(paths.RAW.resolve())):
         raise BagwiseError(f"Writing {out} would replace your data. Choose another --out.")
+    for folder in paths.REBUILT:
+        if out.resolve().is_relative_to(folder.resolve()):
+            raise BagwiseError(
+                f"`dvc repro` rebuilds {folder} and would delete {out.name}. Choose another --out."
+            )
     write.check_destination(out, len(cells), len(cells.columns))
 
     from bagwise.ensemble.storage import load  # slow to import, so only once the file is good
+    from bagwise.pipeline import training
 
+    same_recipe = training.load_record().recipe in (None, prepare.recipe_digest())
     fitted = load(paths.model_file(name))
-    if list(fitted.feature_names_in_) != list(X.columns):
+    if not same_recipe or list(fitted.feature_names_in_) != list(X.columns):
         raise BagwiseError(f"The model {name!r} is older than the prepared data. Run `dvc repro`.")
     answers = Predictor(fitted, recipe, evaluation.level).answers(X)
     header = names.distinct([*answers.columns, *cells.names])  # ours keep their names

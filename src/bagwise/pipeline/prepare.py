@@ -1,5 +1,6 @@
 """The prepare stage: from the user's file to the rows and inputs that every model sees."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,11 +43,11 @@ def run(params: "Params") -> None:
     print(account.account(data.summary))
 
 
-def describe(data: DataParams, seed: int = 0) -> DataSummary:
+def describe(params: DataParams) -> tuple[DataSummary, Recipe]:
     """Print how the file would be read, and write nothing."""
-    summary = build(data, seed).summary
-    print(account.column_table(summary), account.account(summary), sep="\n\n")
-    return summary
+    data = build(params, seed=0)
+    print(account.column_table(data.summary), account.account(data.summary), sep="\n\n")
+    return data.summary, data.recipe
 
 
 def load() -> Prepared:
@@ -63,6 +64,10 @@ def load_summary() -> DataSummary:
 
 def load_recipe() -> Recipe:
     return stored.read(Recipe, RECIPE)
+
+
+def recipe_digest() -> str:
+    return hashlib.sha256(RECIPE.read_bytes()).hexdigest()
 
 
 def _write_rows(path: Path, X: pd.DataFrame, y: pd.Series, groups: np.ndarray | None) -> None:

@@ -49,6 +49,7 @@ def run(params: Params) -> None:
         models={name: trainer.train(name, spec) for name, spec in params.models.items()},
         block_size=params.train.block_size,
         block_gap=params.train.block_gap,
+        recipe=prepare.recipe_digest(),
     )
     stored.write(training.RECORD, record)
 

@@ -31,6 +31,7 @@ class Record(Result):
     models: dict[str, Trained]
     block_size: int | None
     block_gap: int
+    recipe: str | None = None  # the digest of the one that made the inputs; older records lack it
 
     @property
     def blocks(self) -> dict[str, Any]:
