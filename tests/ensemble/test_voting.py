@@ -83,3 +83,9 @@ def test_a_large_batch_gets_the_votes_of_its_parts(max_depth, n_classes, voting)
     np.testing.assert_array_equal(model.predict_proba(X), model.votes(X).mean)
     vectors = model.committee_.vectors(np.asfortranarray(X), model.hard, model.effort)
     np.testing.assert_allclose(vectors.mean(axis=0), model.predict_proba(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("constant", [0.1, 1.0])
+def test_a_constant_target_has_no_oob_score(constant):
+    model = RandomForestRegressor(5, oob_score=True, random_state=0)
+    assert np.isnan(model.fit(np.arange(300.0)[:, None], np.full(300, constant)).oob_score_)

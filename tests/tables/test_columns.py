@@ -79,6 +79,7 @@ def test_text_stays_levels(column, levels):
 
 def test_declared_markers_match_by_value_and_by_column(column):
     assert column(["-200,0", "1,5", "-200"], missing=[-200]).isna().tolist() == [True, False, True]
+    assert column(["-99,90", "1,5"], missing=["-99,9"]).isna().tolist() == [True, False]
     assert column(["0.000", "1"], missing={"X": 0}).isna().tolist() == [True, False]
     assert column(["0", "1"], missing={"n": 0}).tolist() == [0, 1]
     assert column(["NA", "EU", "?"], missing="NA").isna().tolist() == [True, False, True]

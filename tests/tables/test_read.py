@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 
 import numpy as np
@@ -50,6 +51,8 @@ SAVED_AS = {
     "separator after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "second header": CLEAN.replace(",40\n", f",40\nSouth,,,\n{HEADER}\n"),
     "total": CLEAN + "Total,,1255.375,54\n",
+    "total and average": CLEAN + "Total,,1255.375,54\nAverage,,313.8,13.5\nMax,,1234.5,20\n",
+    "average and total": CLEAN + "Mean,,313.8,13.5\nSubtotal,,1255.375,54\nTotal,,1255.375,54\n",
     "footnote": CLEAN + ",,,\nPrices without tax,,,\n",
     "spreadsheet error": CLEAN.replace(",,6", ",#DIV/0!,6"),
     "infinity": CLEAN.replace(",,6", ",-inf,6"),
@@ -87,6 +90,11 @@ def test_a_last_row_with_gaps_is_a_note_only_below_a_blank_row(saved, last, line
 
 def test_a_level_called_total_is_not_a_totals_row(saved):
     assert len(read_table(saved("brand,x\nTotal,1\nShell,2\nBP,3\nTotal,4\n"))) == 4
+
+
+@pytest.mark.parametrize("last", ["Average,4", "Max,4", "Max,4\nTotal,10"])
+def test_a_level_named_like_a_statistic_is_data(saved, last):
+    assert len(read_table(saved(f"who,x\nGood,1\nPoor,2\nAnn,3\n{last}\n"))) == 4
 
 
 def test_utf8_first_met_deep_in_the_file_is_not_garbled(saved):
@@ -313,3 +321,9 @@ def test_any_text_gives_a_table_or_a_message(saved, text):
         assert "table.csv" in str(error)
     else:
         assert table.size and table.columns.is_unique
+
+
+def test_a_negative_duration_keeps_its_size(tmp_path):
+    rows = [["n", "late"], *([n, datetime.timedelta(minutes=n)] for n in (-90, 15))]
+    table = read_table(workbook(tmp_path / "a.xlsx", S=rows), types={"late": "category"})
+    assert table["late"].tolist() == ["-1:30:00", "0:15:00"]

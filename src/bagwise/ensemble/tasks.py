@@ -139,6 +139,6 @@ class Regressor(RegressorMixin, Ensemble):
         truth, guess = target[heard], votes.mean[heard, 0]
         if callable(self.oob_score):
             return self.oob_score(truth, guess)
-        if not heard.any() or truth.var() == 0:
+        if not heard.any() or truth.min() == truth.max():
             return np.nan
         return float(1 - np.mean((truth - guess) ** 2) / truth.var())

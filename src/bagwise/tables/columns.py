@@ -139,7 +139,9 @@ class ColumnReader:
     def _from_numbers(self, values: np.ndarray) -> np.ndarray:
         """Apply the markers that are numbers, and read numbers that stand for dates."""
         if self.gaps:
-            declared = numbers.Numbers(pa.array(self.gaps)).values(".", "")
+            markers = numbers.Numbers(pa.array(self.gaps))
+            written = markers.values(self.format.decimal, "")
+            declared = np.where(markers.point, markers.values(".", ""), written)
             values[numbers.equal_any(values, declared, self._rounding())] = np.nan
         if self.kind == "date" or (self.kind is None and _is_date_name(self.name)):
             seconds = dates.from_numbers(values)

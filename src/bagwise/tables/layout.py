@@ -14,6 +14,8 @@ from bagwise.tables.header import VALUE, Head
 from bagwise.tables.options import ReadOptions
 
 TOTAL = r"(?i:(?:grand |sub)?totals?|sum|summe|gesamt|totale?|合计|总计|合計|итого):?"
+AVERAGE = r"(?i:average|avg\.?|mean|median|mittelwert|durchschnitt|moyenne|promedio|平均值?):?"
+EXTREME = r"(?i:min|max|minimum|maximum|count|std\.? ?(?:dev\.?)?|sd):?"  # Max is also a name
 FOOTER_ROWS = 10
 
 
@@ -134,7 +136,7 @@ def _drop_asides(cells: Cells, header: list[str], head: Head) -> None:
 
 
 def _drop_footer(cells: Cells, head: Head, grid_lines: np.ndarray, grid_filled: np.ndarray) -> None:
-    """Drop a labelled total, and a few sparse rows that a blank one parts from the table.
+    """Drop labelled totals with their like, and sparse rows that a blank one parts from the table.
 
     The grid's rows, blank ones included, start on `grid_lines`; a row can span several lines.
     """
@@ -143,18 +145,22 @@ def _drop_footer(cells: Cells, head: Head, grid_lines: np.ndarray, grid_filled: 
         return
     text = cells.text(start, len(cells))
     filled = ~among(text, [""]).reshape(len(cells.columns), -1)
-    labels = matches(text, TOTAL).reshape(filled.shape)
+    totals, averages, extremes = (
+        matches(text, label).reshape(filled.shape) for label in (TOTAL, AVERAGE, EXTREME)
+    )
     sparse = filled.sum(axis=0) <= head.usual_count / 2
     spacing = np.diff(np.flatnonzero(grid_filled)).min()  # 2 in a double-spaced file
     after_blank = np.diff(np.searchsorted(grid_lines, cells.lines[start - 1 :])) > spacing
     footer = np.zeros(len(cells), bool)
     for row in reversed(range(len(sparse))):
         j = int(filled[:, row].argmax())
-        is_total = labels[j, row] and matches(trim(cells.columns[j][:start]), TOTAL).sum() == 0
-        is_total &= labels[j].sum() == 1 or head.value_columns[j]
-        if is_total or (sparse[row] and after_blank[row]):
+        sums_up = totals[j, row] or (averages[j, row] and (footer.any() or head.value_columns[j]))
+        if sums_up and not head.value_columns[j]:  # a label that comes twice is a level
+            labels = trim(cells.columns[j])
+            sums_up = among(labels, [labels[start + row].as_py()]).sum() == 1
+        if sums_up or (sparse[row] and after_blank[row]):
             footer[start + row :] = True
-        elif not sparse[row]:
+        elif not (sparse[row] or averages[j, row] or extremes[j, row]):
             break
     _note(cells, footer, "of totals or notes below the table")
     cells.keep(~footer)

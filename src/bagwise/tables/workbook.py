@@ -48,8 +48,8 @@ def _text(cell: object) -> str:
         # A stored number is never ambiguous, so its text must not be: 1.234 becomes 1.2340.
         return text + "0" if LIKE_THOUSANDS.fullmatch(text) else text
     if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(round(cell.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(cell)
 
 
