@@ -9,8 +9,10 @@ X = rng.normal(size=(3000, 5)).round(2)
 y = X[:, 0] * X[:, 1] + rng.normal(size=3000)
 X[rng.random(X.shape) < 0.1] = np.nan
 for model, target in ((bagwise.RandomForestRegressor, y), (bagwise.RandomForestClassifier, y // 1)):
-    votes = model(5, min_samples_leaf=2, random_state=0).fit(X, target).votes(X)
-    print(hashlib.sha256(b"".join(field.tobytes() for field in votes)).hexdigest())
+    for depth in (None, 4):
+        forest = model(5, max_depth=depth, min_samples_leaf=2, random_state=0)
+        votes = forest.fit(X, target).votes(X)
+        print(hashlib.sha256(b"".join(field.tobytes() for field in votes)).hexdigest())
 """
 
 
@@ -24,5 +26,5 @@ def test_a_processor_without_wide_vectors_gives_the_same_bytes():
         ).stdout
         for cpu in ({}, {"NUMBA_CPU_NAME": "generic"})
     )
-    assert len(native.split()) == 2
+    assert len(native.split()) == 4
     assert native == plain

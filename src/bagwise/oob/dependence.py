@@ -47,8 +47,6 @@ def _grid(values: pd.Series, points: int) -> pd.Index:
     if values.dtype.kind not in "biufmM":
         counts = values.value_counts()
         return counts[counts > 0].index[:points]
-    ordered = pd.Index(values.sort_values())
-    if ordered.nunique() > points:
-        levels = np.linspace(TAIL, 1 - TAIL, points)
-        ordered = ordered[np.round(levels * (len(ordered) - 1)).astype(np.intp)]
-    return ordered.unique()
+    if values.nunique() > max(points, 2):
+        values = values.quantile(np.linspace(TAIL, 1 - TAIL, points), "nearest")
+    return pd.Index(values).unique().sort_values()[:points]
