@@ -88,7 +88,7 @@ def leads(results: dict) -> None:
     print(f"All fits, geometric mean: {geometric_means([[lead(r)] for r in races.values()])[0]}")
     for key in ("predict", "predict_frame"):
         ratios = np.array([lead(race, key) for race in races.values()])
-        mean, n_under = geometric_means(ratios[:, None])[0], np.sum(ratios < 1.95)
+        mean, n_under = geometric_means(ratios[:, None])[0], np.sum(ratios < 2)
         print(f"{key}, all settings: geometric mean {mean}, under 2 in {n_under} of {len(ratios)}")
     for name, race in races.items():
         if abs(excess := excess_in_noise(race)) > 2.5:
