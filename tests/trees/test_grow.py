@@ -212,6 +212,20 @@ def test_levels_of_noise_get_no_order_under_heavy_tails():
     assert np.mean(followed) < 0.05
 
 
+@pytest.mark.parametrize(("row", "value"), [(0, 0.0), (5, 1e7), (9, -3.0)])
+def test_the_test_of_signs_never_sees_an_out_of_bag_target(row, value):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(60, size=3000)
+    X = pd.DataFrame({"kind": codes.astype(str), "x": rng.normal(size=3000)})
+    y = rng.normal(size=60)[codes] + rng.normal(size=3000)
+    y[0] = 1e4
+    model = RandomForestRegressor(50, oob_score=True, random_state=0)
+    before = model.fit(X, y).oob_prediction_
+    y[row] = value
+    assert np.flatnonzero(model.fit(X, y).oob_prediction_ != before).size
+    assert model.oob_prediction_[row] == before[row]
+
+
 def test_category_order_never_sees_out_of_bag_labels():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({f"c{j}": rng.integers(15, size=200).astype(str) for j in range(30)})

@@ -15,6 +15,7 @@ from bagwise.trees.lanes import (
     append,
     as_int,
     at,
+    before,
     bits,
     eight,
     fetch,
@@ -44,7 +45,7 @@ class Sieve(NamedTuple):
 
 
 def by_column(X: np.ndarray) -> np.ndarray:
-    """np.asfortranarray(X), in half the time."""
+    """np.asfortranarray(X), but faster on all except small tables."""
     if X.flags.f_contiguous or not X.flags.c_contiguous:
         return np.asfortranarray(X)
     columns = np.empty(X.shape[::-1])
@@ -58,7 +59,7 @@ def _transpose(cells: Cells, columns: np.ndarray) -> None:
     for first in range(0, n_rows, WIDTH):
         for j in range(n_columns):
             source, copy = at(cells.flat, first * n_columns + j), at(columns, j * n_rows + first)
-            if first + WIDTH <= n_rows:
+            if first + WIDTH <= n_rows:  # a fixed count, which LLVM unrolls
                 for i in range(WIDTH):
                     copy[i] = source[i * n_columns]
             else:
@@ -109,7 +110,7 @@ def sift(forest: Forest, cells: Cells, sieve: Sieve, rows: np.ndarray, answers: 
     for tree in range(len(forest.node_starts) - 1):
         route, n_pending = route_of(forest, tree, cells), 1
         for i in range(0, n_rows, WIDTH):
-            store(stacks, i, where(lane_numbers() < n_rows - i, lane_numbers() + i, 0))
+            store(stacks, i, where(before(n_rows, i), lane_numbers() + i, 0))
         pending[0], pending[1], pending[2], pending[3] = 0, 0, n_rows, n_rows + WIDTH
         while n_pending:
             n_pending -= 1
