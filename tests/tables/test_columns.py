@@ -181,3 +181,24 @@ def test_a_year_of_four_digits_is_never_given_a_century(column, cells):
 @pytest.mark.parametrize("cell", ["1900-01-01 00:00:00", "1 Jan 1900"])
 def test_a_declared_date_matches_by_value(column, cell):
     assert column([cell, "2024-01-31"], missing="1900-01-01").isna().tolist() == [True, False]
+
+
+def test_a_named_month_between_short_numbers_follows_the_date_order(column):
+    assert column(["24-Jan-31"], date_order="ymd")[0] == pd.Timestamp("2024-01-31")
+    assert column(["24-Jan-31"], date_order="mdy")[0] == pd.Timestamp("2031-01-24")
+    for sure in ["31 Jan 2024"], ["31st Jan 24"], ["31-Jan-24", "1-Feb-24"]:
+        assert column(sure, date_order="ymd")[0] == pd.Timestamp("2024-01-31")
+
+
+@pytest.mark.parametrize("start", ["2024-01-01", "1999-01-01"])
+def test_a_year_before_a_named_month_is_not_taken_for_a_day(column, start):
+    days = pd.date_range(start, periods=60)
+    with pytest.raises(BagwiseError, match="date_order to dmy or ymd"):
+        column(days.strftime("%y-%b-%d"))
+    assert column(days.strftime("%y-%b-%d"), date_order="ymd").tolist() == days.tolist()
+
+
+@pytest.mark.parametrize("step", ["D", "MS", "ME"])
+def test_a_day_before_a_named_month_needs_no_date_order(column, step):
+    days = pd.date_range("2005-01-01", periods=200, freq=step)
+    assert column(days.strftime("%d-%b-%y")).tolist() == days.tolist()

@@ -95,3 +95,12 @@ def test_a_few_rows_are_in_training_s_code_page_unless_they_are_unicode(saved, e
     recipe = trained(saved(f"city,y\n{rows}".encode("cp1251"))).recipe
     later = saved("city,note\nПермь,New York\n".encode(encoding))
     assert inputs(recipe, later).X.city.tolist() == ["Пермь"]
+
+
+def test_a_named_month_is_read_in_the_order_that_its_recipe_learned(saved):
+    rows = "".join(f"24-Jan-{i + 1:02},{i}\n" for i in range(20))
+    recipe = trained(saved("day,y\n" + rows), date_order="ymd").recipe
+    later = saved("day,y\n24-Jan-31,1\n")
+    assert inputs(recipe, later).X.day_day[0] == 31
+    older = recipe.model_dump(exclude={"sources": {"day": {"format": {"year_first"}}}})
+    assert inputs(recipe.model_validate(older), later).X.day_day[0] == 24

@@ -29,6 +29,7 @@ class Format(BaseModel):
     grouped: bool = False  # the other mark separated thousands
     unit: str = ""
     date_order: DateOrder | None = None
+    year_first: bool = False  # a declared ymd covers 24-Jan-31; older recipes read it day first
 
 
 @dataclass
@@ -172,8 +173,13 @@ class ColumnReader:
         if kind == "clock":
             return dates.hours(text)
         if kind == "date":
-            written = dates.Dates(text)
-            format.date_order = self.options.date_order or known.date_order or written.order()
+            declared = self.options.date_order
+            is_older = known.date_order == "ymd" and not known.year_first
+            written = dates.Dates(text, year_first=declared == "ymd" and not is_older)
+            if not (declared or self.known):
+                written.check_day_first()
+            format.date_order = declared or known.date_order or written.order()
+            format.year_first = format.date_order == "ymd" and not is_older
             return written.readings[format.date_order or "dmy"]
         parts = numbers.Numbers(text)
         format.decimal = parts.mark(self.style, known.decimal, known.grouped)

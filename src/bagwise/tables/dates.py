@@ -23,6 +23,7 @@ DATE = (
     rf"(?P<a>\d{{4}}|\d\d?|{MONTH})[-/., ]+(?P<b>\d\d?|{MONTH})[-/., ]+(?P<c>\d{{4}}|\d\d?)"
     rf"(?:(?:t|,? +){CLOCK} ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
+DAY_FIRST = rf"(?:[a-z]+,? )?(?:\d|\d\d?(?:st|nd|rd|th))[-/., ]+(?:{MONTH}).*"  # 5 May, 21st May
 RESPELLINGS = (
     (r" ?[年月년월] ?", "-"),
     (r"[日일]|-$", ""),
@@ -85,10 +86,14 @@ def hours(text: pa.Array) -> np.ndarray:
 
 
 class Dates:
-    """Trimmed cells read as dates in each order of day, month and year."""
+    """Trimmed cells read as dates in each order of day, month and year.
 
-    def __init__(self, text: pa.Array) -> None:
+    24-Jan-31 starts with its day unless `year_first`.
+    """
+
+    def __init__(self, text: pa.Array, year_first: bool = False) -> None:
         text = pc.ascii_lower(pc.utf8_normalize(text, "NFKC"))
+        day_first = matches(text, DAY_FIRST).any()
         for pattern, replacement in RESPELLINGS:
             text = pc.replace_substring_regex(text, pattern, replacement)
         parts = pc.extract_regex(text, f"^{DATE}$")
@@ -105,8 +110,15 @@ class Dates:
 
         year = _year(third)
         dmy, mdy, ymd = _midnight(year, b, a), _midnight(year, a, b), _midnight(_year(first), b, c)
-        # A four-digit year in front, or a month's name, settles a cell's order by itself.
-        settled = [matches(first, r"\d{4}"), named_first > 0, named_second > 0]
+        short = (named_second > 0) & matches(first, r"\d\d") & matches(third, r"\d\d?")
+        short &= not day_first
+        self._leading, self._reversed = np.where(short, a, np.nan), np.where(short, ymd, np.nan)
+        # A year in front, or a month's name, settles a cell's order by itself.
+        settled = [
+            matches(first, r"\d{4}") | (short & year_first),
+            named_first > 0,
+            named_second > 0,
+        ]
         self.open = ~np.any(settled, axis=0) & ~np.isnan(a)
         self.readings: dict[DateOrder, np.ndarray] = {
             "dmy": np.select(settled, [ymd, mdy, dmy], dmy) + time,
@@ -116,7 +128,21 @@ class Dates:
 
     def fit(self) -> np.ndarray:
         """Which cells are dates in some order."""
-        return np.logical_or.reduce([~np.isnan(values) for values in self.readings.values()])
+        return ~np.isnan([*self.readings.values(), self._reversed]).all(axis=0)
+
+    def check_day_first(self) -> None:
+        """Ask about cells such as 24-Jan-31 where they look more like a year, month and day."""
+        either = ~np.isnan(self._reversed)
+        if either.sum() <= 0.9 * np.isfinite(self._leading).sum():
+            return
+        leading = self._leading[either]
+        monthly = ((leading == 1) | (leading >= 28)).all()  # the first or last of each month
+        if leading.max() > 31 or (
+            not monthly and _span(self._reversed) < _span(self.readings["dmy"][either]) / 3
+        ):
+            raise Ambiguous(
+                int(either.argmax()), "may start with its year. Set data.date_order to dmy or ymd."
+            )
 
     def order(self) -> DateOrder | None:
         """The order in which most cells are dates; None if no cell depends on it."""
@@ -124,7 +150,8 @@ class Dates:
             return None
         valid = {order: np.isfinite(values).sum() for order, values in self.readings.items()}
         best = [order for order in valid if valid[order] == max(valid.values())]
-        if len(best) > 1 and "ymd" in best and not self._span("ymd") < self._span(best[0]) / 3:
+        spans = {order: _span(self.readings[order]) for order in best}
+        if len(best) > 1 and "ymd" in best and not spans["ymd"] < spans[best[0]] / 3:
             best.remove("ymd")  # days taken for two-digit years would spread over decades
         differ = np.abs(self.readings[best[0]] - self.readings[best[-1]]) > 0
         if differ.any():
@@ -134,8 +161,9 @@ class Dates:
             )
         return best[0] if len(best) == 1 else None
 
-    def _span(self, order: DateOrder) -> float:
-        return np.fmax.reduce(self.readings[order]) - np.fmin.reduce(self.readings[order])
+
+def _span(values: np.ndarray) -> float:
+    return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 
 def _digits(text: pa.Array) -> np.ndarray:
