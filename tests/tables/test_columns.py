@@ -166,7 +166,7 @@ def test_an_amount_for_a_day_is_not_a_date(column, name):
     assert column(["12000", "45322"], name=name).tolist() == [12000, 45322]
 
 
-@pytest.mark.parametrize("name", ["day", "order_day", "day_key", "upper_day", "Paid to date"])
+@pytest.mark.parametrize("name", ["day", "order_day", "day_key", "upper_day", "valid_to_date"])
 def test_numbers_taken_for_dates_by_their_name_are_noted(column, name):
     (note,) = column(["45322"], name=name).attrs["notes"]
     assert f"numbers in {name!r} as dates" in note
@@ -202,3 +202,22 @@ def test_a_year_before_a_named_month_is_not_taken_for_a_day(column, start):
 def test_a_day_before_a_named_month_needs_no_date_order(column, step):
     days = pd.date_range("2005-01-01", periods=200, freq=step)
     assert column(days.strftime("%d-%b-%y")).tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Revenue to date", "Paid to date", "salesToDate", "Year-to-date (EUR)", "Sales by day"),
+        *("Balance at due date", "Miles since service date", "Sales previous day", "stamp_duty"),
+        *("date_total", "To-date spend"),
+    ],
+)
+def test_an_amount_that_mentions_a_date_stays_a_number(column, name):
+    assert column(["12000", "45322"], name=name).tolist() == [12000, 45322]
+
+
+@pytest.mark.parametrize(
+    "name", ["to_date", "sales_date", "Date of birth", "created_at_timestamp", "Use by date"]
+)
+def test_a_name_that_only_resembles_an_amount_s_is_a_date_s(column, name):
+    assert column(["45322"], name=name).tolist() == [pd.Timestamp("2024-01-31")]

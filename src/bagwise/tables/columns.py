@@ -17,6 +17,15 @@ from bagwise.tables.options import DateOrder, Kind, Mark, ReadOptions
 DATE_NAME = re.compile(r"(^|[^a-z])(date|datetime|(time)?stamp|datum|fecha)($|[^a-z])|日期")
 DAY_NAME = re.compile(r"(^|[^a-z])day([^a-z]+(id|key))?[^a-z]*$")  # but not day_total
 DAILY_NAME = re.compile(r"((^|[^a-z])per|/)[^a-z]*day")
+# Revenue to date, balance at due date, stamp duty; but valid to date and created at timestamp.
+AMOUNT_NAME = re.compile(
+    r"\w (to|by|per|since|until|before|after|at|on) (\w+ )*(date|day)\b|^to date \w"
+    r"|\w (a|each|previous|prior|same) day$"
+    r"|\b(date|stamp) (duty|tax|total|sum|count|amount|price|cost|revenue|sales|diff|delta)\b"
+)
+LIMIT_NAME = re.compile(
+    r"\b(valid|effective|use|sell|ship|due) (to|by|until|on) |ed (at|on) (?=date)"
+)
 NOUNS = {"number": "a number", "date": "a date", "clock": "a time of day"}
 
 
@@ -232,6 +241,8 @@ class ColumnReader:
 
 def _is_date_name(name: str) -> bool:
     words = names.words(name)
+    if AMOUNT_NAME.search(LIMIT_NAME.sub(" ", " ".join(re.findall(r"[^\W_]+", words)))):
+        return False
     return bool(
         DATE_NAME.search(words) or (DAY_NAME.search(words) and not DAILY_NAME.search(words))
     )
