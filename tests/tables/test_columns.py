@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bagwise import BagwiseError
+from bagwise import BagwiseError, read_table
 
 
 @pytest.mark.parametrize(
@@ -221,3 +221,20 @@ def test_an_amount_that_mentions_a_date_stays_a_number(column, name):
 )
 def test_a_name_that_only_resembles_an_amount_s_is_a_date_s(column, name):
     assert column(["45322"], name=name).tolist() == [pd.Timestamp("2024-01-31")]
+
+
+@pytest.mark.parametrize(
+    "other", ["192.168.100.201", "10.20.30.100", "10.0.0.1", "192.168.001.010"]
+)
+def test_ip_addresses_are_text(column, other):
+    cells = [*["192.168.100.200"] * 9, other]
+    assert column(cells).tolist() == cells
+
+
+def test_ip_addresses_say_nothing_of_the_decimal_mark(saved):
+    assert read_table(saved("ip,x\n192.168.100.200,1.234\n")).x[0] == 1.234
+
+
+def test_billions_are_not_ip_addresses(column):
+    assert column(["1.200.000.000", "2.100.000.000"]).tolist() == [1.2e9, 2.1e9]
+    assert column(["1.200.100.200", "1.300.100.200"]).tolist() == [1200100200, 1300100200]

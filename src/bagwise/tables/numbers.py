@@ -17,6 +17,7 @@ def _pattern(mark: str, group: str) -> str:
 
 
 WITH_POINT, WITH_COMMA = _pattern("[.]", ","), _pattern(",", r"\.")
+BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 OTHER = {".": ",", ",": "."}
 CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR"
 UNIT = r"[\pL%°\p{Sc}][\pL/^°.]{0,7}"
@@ -46,12 +47,17 @@ class Style:
             return cls(declared, declared == ".")
         point, comma = (
             matches(sample, f"-?(?:{WITH_POINT})"),
-            matches(sample, f"-?(?:{WITH_COMMA})"),
+            matches(sample, f"-?(?:{WITH_COMMA})") & ~ip_addresses(sample),
         )
         points, commas = (point & ~comma).any(), (comma & ~point).any()
         if points != commas:
             return cls("." if points else ",", bool(points))
         return cls(None, separator == "," or (not commas and separator != ";"))
+
+
+def ip_addresses(text: pa.Array) -> np.ndarray:
+    """Which cells are like 192.168.100.200. Round billions, which end in 000, are not."""
+    return matches(text, rf"(?:{BYTE}\.){{3}}{BYTE}") & ~flags(pc.ends_with(text, ".000"))
 
 
 def is_currency(unit: str) -> bool:
