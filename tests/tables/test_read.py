@@ -327,3 +327,27 @@ def test_a_negative_duration_keeps_its_size(tmp_path):
     rows = [["n", "late"], *([n, datetime.timedelta(minutes=n)] for n in (-90, 15))]
     table = read_table(workbook(tmp_path / "a.xlsx", S=rows), types={"late": "category"})
     assert table["late"].tolist() == ["-1:30:00", "0:15:00"]
+
+
+@pytest.mark.parametrize("header", ["name,weight,height", ",weight,height"])
+@pytest.mark.parametrize("first", ["Bob,unknown,absent", ",Not measured,n.d.", "Bob,refused,"])
+def test_a_first_row_with_words_for_gaps_is_data(saved, header, first):
+    path = saved(f"{header}\n{first}\nAnn,60,170\nCy,70,180\nDi,80,190\n")
+    markers = [word for word in first.split(",")[1:] if word]
+    with pytest.raises(BagwiseError, match=rf"line 2, column 'weight'.*data\.missing"):
+        read_table(path)
+    np.testing.assert_array_equal(read_table(path, missing=markers).weight, [np.nan, 60, 70, 80])
+
+
+@pytest.mark.parametrize("rows", ["Bob,injured,abroad\nAnn,1,2", ",ill,ill\nAnn,ill,2"])
+def test_a_first_row_with_no_sign_of_units_is_data(saved, rows):
+    with pytest.raises(BagwiseError, match="line 2, column 'a'"):
+        read_table(saved(f"name,a,b\n{rows}\n" + "Cy,3,4\n" * 5))
+
+
+@pytest.mark.parametrize(
+    "units", ["text,kg,cm", "Unit,stone,hands", ",stone,hands", "who,mg/L,°C", "Name,Weight,Tall"]
+)
+def test_a_row_with_a_sign_of_units_is_skipped(saved, units):
+    table = read_table(saved(f"name,weight,height\n{units}\nAnn,60,170\nCy,70,180\n"))
+    assert table.weight.tolist() == [60, 70]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bagwise.tables import names
@@ -12,6 +13,21 @@ from bagwise.tables.numbers import CURRENCY, UNIT
 
 HEAD_ROWS = 120
 VALUE = rf"(?:{CURRENCY})?\PL*\pN\PL*(?:[eE][-+]?\d+|{UNIT})?|(?i:{DATE}|-?inf)"
+
+# Words that people type for a value they lack, and signs of a row of units or types.
+EXCUSE = (
+    r"(?i:unk(?:nown)?|absent|pending|refused|declined|withheld|skipped|undefined|unavailable"
+    r"|blank|empty|error|invalid|failed|tb[acd]|dn[fsq]|bdl|<.+|n[./]?[dkr]\.?|k\. ?a\.|\?+"
+    r"|(?:not|no|did not)[ _]\pL.*|unbekannt|inconnu|desconocido|未知|缺失|缺考)"
+)
+UNIT_SIGN = (
+    rf"[(\[].*|.*[%‰°℃/^²³µμ\p{{Sc}}].*|{CURRENCY}|[kMGm]?(?:Wh?|V|A|Hz|Pa|J|N|B)|[CFK]"
+    r"|(?i:[kmcdnu]?[gmls][23]?|h|hrs?|min|sec|yrs?|t|in|ft|lbs?|oz|mph|kph|[rbp]pm|ppb|psi|m?bar"
+    r"|hpa|mmhg|k?cal|db|pcs|pct|percent|count|deg.*|(?:kilo|centi|milli)?(?:met(?:er|re)|gram)s?"
+    r"|(?:year|month|week|day|hour|minute|second|dollar|euro|pound|mile|point)s?|inches"
+    r"|(?:int|float)\d*|integer|double|numeric|number|continuous)"
+)
+UNIT_LABEL = r"(?i:units?|einheit(?:en)?|unités?|unidad(?:es)?|单位|text|string):?"
 
 
 class Head:
@@ -60,6 +76,8 @@ class Head:
         worded = np.flatnonzero(self.full & (self.words > 0) & (self.words >= self.values))
         if len(worded):
             row = int(max(worded, key=lambda r: len(set(self.text[r]) - {""})))
+            if row - 1 in worded and not self.filled[row - 1, 0] and self._has_excuses(row):
+                row -= 1  # a header with a nameless first column has fewer words than this row
             if not ((self.counts >= self.counts[row]) & (self.values > self.words))[:row].any():
                 return row
         row = int(np.argmax(self.counts >= 0.75 * self.usual_count))
@@ -75,7 +93,28 @@ class Head:
         if not self.words[row]:
             return bool(self.value_columns.any()) and set(self.text[row]) <= {"", "-"}
         others = self.text[row, self.word[row] & ~self.value_columns]
-        return self.words[row] > 1 or all(cell[0] in "([" for cell in others)
+        worded = self.word[row] & self.value_columns
+        recurs = (self.text[row + 1 :, worded] == self.text[row, worded]).any()
+        above = zip(self.text[row, worded], self.text[row - 1, worded], strict=True)
+        if any(names.key(cell) == names.key(name) for cell, name in above):
+            return self.words[row] > 1 or not len(others)  # the names again, or their long forms
+        if self._has_excuses(row) or (recurs and not self._has_unit(row)):
+            return False
+        if all(cell[0] in "([" for cell in others):
+            return True
+        return self.words[row] > 1 and self._has_unit(row)
+
+    def _has_excuses(self, row: int) -> bool:
+        excuses = self._matching(row, EXCUSE)[self.word[row] & self.value_columns]
+        return bool(excuses.all() or (excuses.any() and not self._has_unit(row)))
+
+    def _has_unit(self, row: int) -> bool:
+        """Whether a word where a value belongs is a unit, or the row is labelled as units."""
+        units = self._matching(row, UNIT_SIGN) & ~self._matching(row, EXCUSE) & self.value_columns
+        return bool((self.word[row] & (units | self._matching(row, UNIT_LABEL))).any())
+
+    def _matching(self, row: int, pattern: str) -> np.ndarray:
+        return matches(pa.array(self.text[row], pa.string()), pattern)
 
     def _numbers_are_names(self, row: int) -> bool:
         """Years, wavelengths beside a named column, or pandas' 0, 1, 2."""
