@@ -351,3 +351,23 @@ def test_a_first_row_with_no_sign_of_units_is_data(saved, rows):
 def test_a_row_with_a_sign_of_units_is_skipped(saved, units):
     table = read_table(saved(f"name,weight,height\n{units}\nAnn,60,170\nCy,70,180\n"))
     assert table.weight.tolist() == [60, 70]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Average;2,33;20",
+        "Mean:;2,3;",
+        "Class average;2,333333333;20,0",
+        "Median;2;20",
+        "Mean;2,33;20\nSD;1,53;10",
+        "Min;1;10\nMax;4;30\nAverage;2,33;20",
+    ],
+)
+def test_last_rows_that_hold_the_averages_are_dropped(saved, footer):
+    table = read_table(saved(f"who;x;y\nAnn;1;10\nBo;2;20\nMax;4;30\n{footer}\n"))
+    assert table.who.tolist() == ["Ann", "Bo", "Max"]
+
+
+def test_a_grade_between_good_and_poor_is_not_a_row_of_averages(saved):
+    assert len(read_table(saved("grade,x\nGood,3\nPoor,1\nAverage,2\n"))) == 3
