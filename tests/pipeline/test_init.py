@@ -149,3 +149,34 @@ def test_a_refusal_writes_nothing(study, arguments, message):
     study.table().to_csv("table.csv", index=False)
     assert message in bagwise("init", *arguments, "--dir", "study")
     assert not Path("study").exists()
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"),
+    [
+        ("params.yaml", "params.yaml is a file"),
+        ("params.yaml/deep/study", "params.yaml is a file"),
+        ("linked/data", "leads nowhere"),
+        ("linked", "leads nowhere"),
+        ("odd", "already holds .gitignore"),
+        ("x" * 300, "too long"),
+        ("absent/..", "already holds params.yaml"),
+    ],
+)
+def test_a_bad_folder_is_refused_before_the_table_is_read(study, folder, message):
+    Path("params.yaml").write_text("mine")
+    Path("odd/.gitignore").mkdir(parents=True)
+    Path("linked").mkdir()
+    Path("linked/data").symlink_to("gone")
+    before = sorted(Path().rglob("*"))
+    refusal = bagwise("init", "unread.csv", "--target", "y", "--dir", folder)
+    assert message in refusal
+    assert "--dir" in refusal
+    assert sorted(Path().rglob("*")) == before
+    assert Path("params.yaml").read_text() == "mine"
+
+
+def test_missing_folders_are_made(study):
+    study.table().to_csv("table.csv", index=False)
+    assert bagwise("init", "table.csv", "--target", "y", "--dir", "new/deep/study") == 0
+    assert Path("new/deep/study/params.yaml").exists()

@@ -101,6 +101,33 @@ def test_predictions_are_not_put_where_a_stage_would_delete_them(study, reposito
     predict.run(paths.RAW / "table.csv", out=paths.REPORTS / "mine.csv")
 
 
+def test_a_bad_destination_is_refused_before_the_rows_are_read(study, monkeypatch):
+    study.write(study.table()).evaluate()
+    study.table().to_csv(new := Path("new.csv"), index=False)
+    predict.run(new, out=Path("made/for/it.csv"))
+    assert len(pd.read_csv("made/for/it.csv")) == 200
+
+    Path("folder.csv").mkdir()
+    Path("link").symlink_to("link")
+    before = sorted(Path().iterdir()), new.read_bytes()
+    monkeypatch.setattr(predict, "_read", None)
+    for out, message in [
+        ("made", "made is a folder.*--out"),
+        ("folder.csv", "folder.csv is a folder.*--out"),
+        ("new.csv/deep/out.csv", "new.csv is a file.*--out"),
+        ("link/out.csv", "leads nowhere.*--out"),
+        ("x" * 250 + ".csv", "too long.*--out"),
+        ("absent/", "End its name in .csv"),
+        ("absent/../new.csv", "would replace your data"),
+    ]:
+        with pytest.raises(BagwiseError, match=message):
+            predict.run(new, out=Path(out))
+    monkeypatch.setattr("os.access", lambda *_: False)  # the superuser may write anywhere
+    with pytest.raises(BagwiseError, match="may not write in"):
+        predict.run(new)
+    assert (sorted(Path().iterdir()), new.read_bytes()) == before
+
+
 def main_returns(*arguments):
     with pytest.raises(SystemExit) as exit:
         main(list(arguments))

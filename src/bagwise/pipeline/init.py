@@ -15,7 +15,7 @@ from string import Template
 from typing import Any
 
 from bagwise.errors import BagwiseError
-from bagwise.pipeline import params, paths, prepare, settings
+from bagwise.pipeline import destination, params, paths, prepare, settings
 from bagwise.tables.summary import DataSummary
 
 TEMPLATE = Path(__file__).with_name("template")
@@ -36,11 +36,12 @@ def run(file: Path, target: str, folder: Path, options: list[str]) -> None:
     """Everything that can be refused is checked before the first write."""
     if not shutil.which("git"):
         raise BagwiseError("DVC needs git, which was not found. Install git and try again.")
-    if taken := _taken(folder):
+    if taken := _taken(destination.checked(folder, "--dir", is_folder=True)):
         raise BagwiseError(
             f"{folder.resolve()} already holds {', '.join(taken)}. Nothing was changed. "
             "Name a new folder with --dir."
         )
+    destination.checked(folder / paths.RAW, "--dir", is_folder=True)
     data: dict[str, Any] = {"file": str(file), "target": target}
     data |= {key: settings.value(key, text) for key, text in map(settings.split, options)}
     draft = {"seed": 0, "data": data, "models": {"tree": {"method": "single"}}}
@@ -70,6 +71,7 @@ def run(file: Path, target: str, folder: Path, options: list[str]) -> None:
 
 def _taken(folder: Path) -> list[str]:
     names = [*CLAIMED, *["data"] * (folder / "data").is_file()]
+    names += [name for name in (".gitignore", ".dvcignore") if (folder / name).is_dir()]
     return [str(name) for name in names if os.path.lexists(folder / name)]
 
 

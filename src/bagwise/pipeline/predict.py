@@ -61,15 +61,9 @@ def run(
         known = names.listing(list(evaluation.models))
         raise BagwiseError(f"There is no model {name!r}. The models are {known}.")
     out = out or Path(f"{file.stem}-predictions.csv")
+    _check_out(out, file)
     recipe = recipe.with_options(_options(settings))
     cells, (X, notes) = _read(file, recipe)
-    if out.exists() and (out.samefile(file) or out.resolve().is_relative_to(paths.RAW.resolve())):
-        raise BagwiseError(f"Writing {out} would replace your data. Choose another --out.")
-    for folder in paths.REBUILT:
-        if out.resolve().is_relative_to(folder.resolve()):
-            raise BagwiseError(
-                f"`dvc repro` rebuilds {folder} and would delete {out.name}. Choose another --out."
-            )
     write.check_destination(out, len(cells), len(cells.columns))
 
     from bagwise.ensemble.storage import load  # slow to import, so only once the file is good
@@ -96,6 +90,21 @@ def run(
         f"{evaluation.level * 100:g}% {kind}, to {out}.",
         sep="\n",
     )
+
+
+def _check_out(out: Path, file: Path) -> None:
+    from bagwise.pipeline import destination, paths
+
+    real = destination.checked(out, "--out", is_folder=False)
+    write.check_destination(out, rows=0, columns=0)
+    is_input = real.exists() and file.exists() and real.samefile(file)
+    if is_input or (real.exists() and real.is_relative_to(paths.RAW.resolve())):
+        raise BagwiseError(f"Writing {out} would replace your data. Choose another --out.")
+    for folder in paths.REBUILT:
+        if real.is_relative_to(folder.resolve()):
+            raise BagwiseError(
+                f"`dvc repro` rebuilds {folder} and would delete {out.name}. Choose another --out."
+            )
 
 
 def _options(given: Sequence[str]) -> dict[str, Any]:
