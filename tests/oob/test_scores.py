@@ -70,6 +70,42 @@ def test_a_class_the_model_never_saw_counts_as_an_error():
     assert scores["brier"].value == 1.0
 
 
+@pytest.mark.parametrize(
+    ("y", "classes", "cause"),
+    [
+        (["0", "1"], [0, 1], "string labels such as '0', but classes has numeric labels such as 0"),
+        ([0, 1], ["0", "1"], "numeric labels such as 0, but classes has string"),
+        ([False, True], [0, 1], "boolean labels"),
+        ([0, 1], [False, True], "classes has boolean"),
+        ([b"a", b"b"], ["a", "b"], "bytes labels"),
+        (np.array([0, "1"], object), [0, 1], "such as '1'"),
+        ([0, np.nan], [0, 1], "missing labels"),
+        (["a", None], ["a", "b"], "missing labels"),
+    ],
+)
+def test_labels_typed_unlike_the_classes_are_refused(y, classes, cause):
+    votes = votes_of([[1, 0], [0, 1]])
+    with pytest.raises(BagwiseError, match=cause):
+        score_votes(votes, y, classes)
+    with pytest.raises(BagwiseError, match=cause):
+        compare_votes(votes, votes, y, classes)
+    with pytest.raises(BagwiseError, match=cause):
+        baseline_votes(y, 2, classes)
+
+
+@pytest.mark.parametrize(
+    ("y", "classes", "error"),
+    [
+        ([0.0, 1.0, 1.0, 7.0], [0, 1], 0.25),
+        ([7, 8, 7, 8], [0, 1], 1),
+        (list("cdcd"), ["a", "b"], 1),
+    ],
+)
+def test_new_labels_of_the_right_type_are_misses(y, classes, error):
+    votes = votes_of([[1, 0], [0, 1], [0, 1], [1, 0]])
+    assert score_votes(votes, y, classes)["error"].value == error
+
+
 def test_units_and_offset_of_the_target_do_not_change_the_error():
     rng = np.random.default_rng(0)
     y, noise = rng.normal(size=(2, 200))

@@ -4,7 +4,7 @@ Every metric is a function of sums over rows. Leaving out one independent unit a
 group or a block of time) gives its jackknife standard error without touching the rows again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -113,7 +113,10 @@ def time_blocks(n_rows: int) -> np.ndarray:
 def class_index(y: ArrayLike, classes: ArrayLike) -> np.ndarray:
     """Each label's position in `classes`; -1 for a class that the model never saw."""
     codes, labels = pd.factorize(np.asarray(y), use_na_sentinel=False)  # an Index of text is slow
-    return pd.Index(classes).get_indexer(pd.Index(labels))[codes]
+    index = pd.Index(classes).get_indexer(pd.Index(labels))
+    if (index < 0).any():
+        _check_unseen(labels[index < 0].tolist(), np.asarray(classes).tolist())
+    return index[codes]
 
 
 def flat_target(y: ArrayLike) -> np.ndarray:
@@ -127,6 +130,25 @@ def _check_classes(votes: Votes, classes: ArrayLike | None) -> None:
             "classes does not match the votes. Pass the classifier's classes_, "
             "or None for regression."
         )
+
+
+def _check_unseen(labels: list[Any], classes: list[Any]) -> None:
+    """A label may be new, but one of another type could never match a class."""
+    kinds = set(map(_kind, classes))
+    for label in labels:
+        if pd.isna(label):
+            raise BagwiseError("y has missing labels. Drop those rows from y and the votes.")
+        if _kind(label) not in kinds:
+            raise BagwiseError(
+                f"y has {_kind(label)} labels such as {label!r}, but classes has "
+                f"{_kind(classes[0])} labels such as {classes[0]!r}. Convert y to the type that "
+                "the model was fitted on."
+            )
+
+
+def _kind(label: Any) -> str:
+    kind = pd.api.types.infer_dtype([label])
+    return "numeric" if kind in ("integer", "floating", "decimal") else kind
 
 
 class _Rows:
