@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from bagwise.report import answer, findings
+from bagwise.pipeline import closing
+from bagwise.report import answer, figures, findings, page
 from bagwise.report.finding import Finding
 from bagwise.report.results import CorrelatedPair, Coverage, Estimate, SingleColumn, Sufficiency
 
@@ -127,6 +128,18 @@ def test_too_few_members_raises_the_key_that_limits_them(make_study):
     }
     study.best.scores["oob"].metrics["error"] = Estimate(value=0, lower=0, upper=0.01)
     assert list(findings.members(study).change["models"]) == ["bagging"]
+
+
+@pytest.mark.parametrize(("size", "key"), [(60, "n_estimators"), ("auto", "max_estimators")])
+def test_the_console_and_the_page_advise_the_same_size(make_study, size, key):
+    study = make_study()
+    study.best.params["n_estimators"] = size
+    study.best.ensemble.sufficiency = Sufficiency(enough=False, excess=0.05, needed=283)
+    assert f"set {key} to 360." in closing.summary(study.evaluation)
+    html = page.render(study, figures.draw(study))
+    assert f"{key}: 360" in html
+    assert ">360<" in html
+    assert ">283<" not in html
 
 
 @pytest.mark.parametrize(

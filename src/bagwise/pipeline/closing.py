@@ -74,7 +74,9 @@ def _remarks(evaluation: Evaluation) -> list[str]:
                 f"of {len(tuning.candidates['loss'])}, so a little optimistic."
             )
         if short := model.too_few_members:
-            remarks.append(f"{name} would gain from more members: about {short.needed} are enough.")
+            remarks.append(
+                f"{name} would gain from more members: set {model.size_param} to {short.advised}."
+            )
     return remarks
 
 

@@ -70,6 +70,15 @@ class Sufficiency(Result):
     excess: float  # relative loss that more members could still remove
     needed: int
 
+    @property
+    def advised(self) -> int:
+        """The size to tell a reader. `needed` is an estimate, so a shortfall gets a margin."""
+        if self.enough:
+            return self.needed
+        size = 1.25 * self.needed
+        step = 10 ** max(1, int(math.log10(size)) - 1)
+        return math.ceil(size / step) * step
+
 
 class VarianceLaw(Result):
     """Var(mean of B) = ρσ² + (1 - ρ)σ²/B, for training sets of `n_train` rows."""
@@ -129,6 +138,11 @@ class ModelEvaluation(Result):
     @property
     def headline(self) -> Scores:
         return self.scores[self.decided_by]
+
+    @property
+    def size_param(self) -> str:
+        """The param that limits an ensemble's members."""
+        return "max_estimators" if self.params["n_estimators"] == "auto" else "n_estimators"
 
     @property
     def too_few_members(self) -> Sufficiency | None:

@@ -127,16 +127,10 @@ def members(study: Study) -> Outcome:
             gain = f"and more could lower {loss} by up to {words.percent(share)}"
         size = words.count(model.members, LEARNERS[model.learner])
         evidence.append(f"{quoted(name)} combines {size}, {gain}.")
-        key = "max_estimators" if model.params["n_estimators"] == "auto" else "n_estimators"
-        change[name] = {key: _rounded_up(1.25 * sufficiency.needed)}  # `needed` is an estimate
+        change[name] = {model.size_param: sufficiency.advised}
     return Finding(
         "The error curve is not yet flat",
         " ".join(evidence),
         "Use more of them. That costs time, but does not make a model overfit.",
         {"models": change},
     )
-
-
-def _rounded_up(size: float) -> int:
-    step = 10 ** max(1, int(math.log10(size)) - 1)
-    return math.ceil(size / step) * step
