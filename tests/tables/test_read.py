@@ -334,12 +334,14 @@ def test_a_negative_duration_keeps_its_size(tmp_path):
 def test_a_first_row_with_words_for_gaps_is_data(saved, header, first):
     path = saved(f"{header}\n{first}\nAnn,60,170\nCy,70,180\nDi,80,190\n")
     markers = [word for word in first.split(",")[1:] if word]
-    with pytest.raises(BagwiseError, match=rf"line 2, column 'weight'.*data\.missing"):
+    with pytest.raises(BagwiseError, match=r"line 2, column 'weight'.*data\.missing"):
         read_table(path)
     np.testing.assert_array_equal(read_table(path, missing=markers).weight, [np.nan, 60, 70, 80])
 
 
-@pytest.mark.parametrize("rows", ["Bob,injured,abroad\nAnn,1,2", ",ill,ill\nAnn,ill,2"])
+@pytest.mark.parametrize(
+    "rows", ["Bob,injured,abroad\nAnn,1,2", "Bob,A,A\nAnn,1,2", ",ill,ill\nAnn,ill,2"]
+)
 def test_a_first_row_with_no_sign_of_units_is_data(saved, rows):
     with pytest.raises(BagwiseError, match="line 2, column 'a'"):
         read_table(saved(f"name,a,b\n{rows}\n" + "Cy,3,4\n" * 5))

@@ -21,8 +21,8 @@ EXCUSE = (
     r"|(?:not|no|did not)[ _]\pL.*|unbekannt|inconnu|desconocido|未知|缺失|缺考)"
 )
 UNIT_SIGN = (
-    rf"[(\[].*|.*[%‰°℃/^²³µμ\p{{Sc}}].*|{CURRENCY}|[kMGm]?(?:Wh?|V|A|Hz|Pa|J|N|B)|[CFK]"
-    r"|(?i:[kmcdnu]?[gmls][23]?|h|hrs?|min|sec|yrs?|t|in|ft|lbs?|oz|mph|kph|[rbp]pm|ppb|psi|m?bar"
+    rf"[(\[].*|.*[%‰°℃/^²³µμ\p{{Sc}}].*|{CURRENCY}|[kMGm][WVAJNB]|[kMG]?(?:Wh|Hz|Pa)"
+    r"|(?i:[kmcdnu][gmls][23]?|m[23]|hrs?|min|sec|yrs?|in|ft|lbs?|oz|mph|kph|[rbp]pm|ppb|psi|m?bar"
     r"|hpa|mmhg|k?cal|db|pcs|pct|percent|count|deg.*|(?:kilo|centi|milli)?(?:met(?:er|re)|gram)s?"
     r"|(?:year|month|week|day|hour|minute|second|dollar|euro|pound|mile|point)s?|inches"
     r"|(?:int|float)\d*|integer|double|numeric|number|continuous)"
@@ -96,7 +96,7 @@ class Head:
         worded = self.word[row] & self.value_columns
         recurs = (self.text[row + 1 :, worded] == self.text[row, worded]).any()
         above = zip(self.text[row, worded], self.text[row - 1, worded], strict=True)
-        if any(names.key(cell) == names.key(name) for cell, name in above):
+        if any(len(cell) > 1 and names.key(cell) == names.key(name) for cell, name in above):
             return self.words[row] > 1 or not len(others)  # the names again, or their long forms
         if self._has_excuses(row) or (recurs and not self._has_unit(row)):
             return False
