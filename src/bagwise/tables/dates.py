@@ -128,7 +128,7 @@ class Dates:
 
     def fit(self) -> np.ndarray:
         """Which cells are dates in some order."""
-        return ~np.isnan([*self.readings.values(), self._reversed]).all(axis=0)
+        return np.logical_or.reduce(~np.isnan([*self.readings.values(), self._reversed]))
 
     def check_day_first(self) -> None:
         """Ask about cells such as 24-Jan-31 where they look more like a year, month and day."""
