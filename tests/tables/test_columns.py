@@ -71,7 +71,13 @@ def test_a_frequent_word_among_measurements_is_named_too(column):
 
 @pytest.mark.parametrize(
     "levels",
-    [["2", "3", "4", "5more"], ["3G", "4G", "5G"], ["NA", "None", "x"], ["1.2.10", "1.3.11"]],
+    [
+        ["2", "3", "4", "5more"],
+        ["3G", "4G", "5G"],
+        ["NA", "None", "x"],
+        ["1.2.10", "1.3.11"],
+        ["10.10.100", "10.11.200"],
+    ],
 )
 def test_text_stays_levels(column, levels):
     assert column(levels * 4).tolist() == levels * 4

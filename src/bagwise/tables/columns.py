@@ -265,7 +265,7 @@ def _likeliest_kind(text: pa.Array, filled: np.ndarray) -> Kind:
     parts = numbers.Numbers(sample)
     unit = parts.usual_unit()
     if nearly_all(fit := parts.fit(unit)):
-        if numbers.ip_addresses(sample)[fit].mean() > 0.8:
+        if numbers.dotted_codes(sample)[fit].mean() > 0.8:
             return "category"
         return "category" if unit.isalpha() and len(set(picks)) <= 10 else "number"  # 4G, 5G
     date, clock = dates.Dates(sample).fit(), ~np.isnan(dates.hours(sample))

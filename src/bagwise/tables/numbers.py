@@ -47,7 +47,7 @@ class Style:
             return cls(declared, declared == ".")
         point, comma = (
             matches(sample, f"-?(?:{WITH_POINT})"),
-            matches(sample, f"-?(?:{WITH_COMMA})") & ~ip_addresses(sample),
+            matches(sample, f"-?(?:{WITH_COMMA})") & ~dotted_codes(sample),
         )
         points, commas = (point & ~comma).any(), (comma & ~point).any()
         if points != commas:
@@ -55,9 +55,10 @@ class Style:
         return cls(None, separator == "," or (not commas and separator != ";"))
 
 
-def ip_addresses(text: pa.Array) -> np.ndarray:
-    """Which cells are like 192.168.100.200. Round billions, which end in 000, are not."""
-    return matches(text, rf"(?:{BYTE}\.){{3}}{BYTE}") & ~flags(pc.ends_with(text, ".000"))
+def dotted_codes(text: pa.Array) -> np.ndarray:
+    """Which cells are like 192.168.100.200 or 10.11.200. Round billions, ending in 000, are not."""
+    address = matches(text, rf"(?:{BYTE}\.){{3}}{BYTE}") & ~flags(pc.ends_with(text, ".000"))
+    return address | matches(text, r"\d\d?(?:\.\d\d)+\.\d{3}")
 
 
 def is_currency(unit: str) -> bool:
