@@ -362,6 +362,7 @@ def test_a_row_with_a_sign_of_units_is_skipped(saved, units):
         "Mean:;2,3;",
         "Class average;2,333333333;20,0",
         "Median;2;20",
+        "Total (3 people);7;60",
         "Mean;2,33;20\nSD;1,53;10",
         "Min;1;10\nMax;4;30\nAverage;2,33;20",
     ],

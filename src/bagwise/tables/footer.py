@@ -12,12 +12,13 @@ from bagwise.tables.options import Mark
 
 TOTAL = r"(?i:(?:grand |sub)?totals?|sum|summe|gesamt|totale?|合计|总计|合計|итого):?"
 AVERAGE = r"(?i:averages?|avg\.?|mean|median|mittelwert|durchschnitt|moyenne|promedio|平均值?):?"
-LONG_AVERAGE = rf"(?:.* )?{AVERAGE}(?: .*)?"  # Class average
+PHRASE = rf"(?:.* )?(?:{AVERAGE}|{TOTAL})(?: .*)?"  # Class average, Total sales
 EXTREME = r"(?i:min|max|minimum|maximum|count|std\.? ?(?:dev\.?)?|sd):?"  # Max is also a name
 GRADE = r"(?i:(?:very )?(?:good|poor|bad|high|low)|excellent|fair|(?:above|below) average)"
 STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
     r"(?i:.*median.*)": np.median,
-    LONG_AVERAGE: np.mean,
+    rf"(?:.* )?{AVERAGE}(?: .*)?": np.mean,
+    PHRASE: np.sum,
     r"(?i:min.*)": np.min,
     r"(?i:max.*)": np.max,
     r"(?i:count:?)": len,

@@ -10,7 +10,7 @@ import pyarrow as pa
 from bagwise.errors import BagwiseError
 from bagwise.tables import names
 from bagwise.tables.cells import Cells, among, matches, trim
-from bagwise.tables.footer import AVERAGE, EXTREME, LONG_AVERAGE, TOTAL, holds_statistics
+from bagwise.tables.footer import AVERAGE, EXTREME, PHRASE, TOTAL, holds_statistics
 from bagwise.tables.header import VALUE, Head
 from bagwise.tables.options import ReadOptions
 
@@ -143,11 +143,10 @@ def _drop_footer(cells: Cells, head: Head, grid_lines: np.ndarray, grid_filled: 
         return
     text = cells.text(start, len(cells))
     filled = ~among(text, [""]).reshape(len(cells.columns), -1)
-    totals, averages, long_averages, extremes = (
-        matches(text, label).reshape(filled.shape)
-        for label in (TOTAL, AVERAGE, LONG_AVERAGE, EXTREME)
+    totals, averages, phrases, extremes = (
+        matches(text, label).reshape(filled.shape) for label in (TOTAL, AVERAGE, PHRASE, EXTREME)
     )
-    labelled = (totals | long_averages | extremes).any(axis=0)
+    labelled = (phrases | extremes).any(axis=0)
     data_end = start + len(np.trim_zeros(~labelled, "b"))  # at the earliest
     sparse = filled.sum(axis=0) <= head.usual_count / 2
     spacing = np.diff(np.flatnonzero(grid_filled)).min()  # 2 in a double-spaced file
@@ -159,12 +158,14 @@ def _drop_footer(cells: Cells, head: Head, grid_lines: np.ndarray, grid_filled: 
         if sums_up and not head.value_columns[j]:  # a label that comes twice is a level
             labels = trim(cells.columns[j])
             sums_up = among(labels, [labels[start + row].as_py()]).sum() == 1
-        if not sums_up and (long_averages[j, row] or (extremes[j, row] and footer.any())):
+        if not (sums_up or totals[j, row]) and (
+            phrases[j, row] or (extremes[j, row] and footer.any())
+        ):
             ends = range(min(data_end, start + row), start + row + 1)
             sums_up = holds_statistics(cells, start + row, j, ends)
         if sums_up or (sparse[row] and after_blank[row]):
             footer[start + row :] = True
-        elif not (sparse[row] or long_averages[j, row] or extremes[j, row]):
+        elif not (sparse[row] or averages[j, row] or extremes[j, row]):
             break
     _note(cells, footer, "of totals or notes below the table")
     cells.keep(~footer)
