@@ -1,6 +1,7 @@
 """The plot stage on real studies: its files, and findings whose advice is then followed."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from bagwise.errors import BagwiseError
-from bagwise.pipeline import params, paths, plot
+from bagwise.pipeline import diagnostics, params, paths, plot, prepare, stored
 from bagwise.report import findings, page
 from bagwise.report.finding import Finding
 
@@ -128,6 +129,11 @@ def drifting(table):
     return table.assign(day=days, y=drift), {"data": {"forecast": False}}
 
 
+def wild(table):
+    table.loc[[7, 41], "y"] = [-99999.5, 1e20]
+    return table, {"data": {"filters": [{"column": "signal", "min": -9}]}}
+
+
 def few_members(table):
     return table, {"models": {"forest": {"method": "forest", "n_estimators": 15}}}
 
@@ -136,6 +142,7 @@ def few_members(table):
     ("check", "spoil", "note_remains"),
     [
         ("leak", leaking, False),
+        ("wild_rows", wild, False),
         ("correlated", twins, False),
         ("members", few_members, False),
         ("repeats", copies, True),
@@ -148,6 +155,60 @@ def test_following_the_advice_settles_the_finding(study, check, spoil, note_rema
     after = fired(follow(study, fired(study)[check])).get(check)
     assert (after is not None) == note_remains
     assert not (after and (after.change or after.serious))
+
+
+@pytest.mark.parametrize("row", [41, 290])  # a test row, a training row
+def test_a_wild_target_is_named_by_its_line_in_the_file(study, row):
+    table = study.table(300).assign(day=pd.date_range("2020-01-01", periods=300)[::-1])
+    table.loc[[2, row], "y"] = [np.nan, 1e9]
+    data = {"target": "<b>y", "test_fraction": 0.2, "filters": [{"column": "signal", "min": -9}]}
+    study.write(table.rename(columns={"y": "<b>y"}), data=data, importance=NO_CURVES)
+    first = findings.review(results(study))[0][0]
+    assert first.title == "One row holds nearly all of the target's spread"
+    assert f"is 1000000000 (table.csv, line {row + 2})" in first.evidence
+    assert first.change["data"]["filters"] == [
+        *data["filters"],
+        {"column": "<b>y", "none_of": [1e9]},
+    ]
+    study.run("plot")
+    assert "<b>y" not in paths.REPORT.read_text(encoding="utf-8")
+
+
+def test_a_wild_input_in_the_test_file_is_named_by_its_error(study):
+    models = {"line": {"method": "single", "learner": "linear"}}
+    data = {"test_file": "data/raw/test.xlsx"}
+    study.write(study.table(), models=models, data=data, importance=NO_CURVES)
+    test = study.table(50, seed=1)
+    test.loc[9, "signal"] = 1e6
+    test.to_excel(data["test_file"], index=False)
+    finding = fired(study)["wild_rows"]
+    assert finding.title == "One row holds nearly all of the error"
+    assert re.search(r"\(test.xlsx.*, row 11\)", finding.evidence)
+
+
+@pytest.mark.parametrize("n_rows", [50, 300, 3000])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.lognormal(0, 1, n),
+        lambda rng, n: rng.lognormal(0, 2, n),
+        lambda rng, n: rng.pareto(1.5, n),
+        lambda rng, n: rng.lognormal(8, 1.7, n) * (rng.random(n) < 0.07),  # insurance claims
+    ],
+)
+def test_the_top_of_a_skewed_target_does_not_stand_apart(draw, n_rows):
+    rng = np.random.default_rng(0)
+    samples = (draw(rng, n_rows) for _ in range(1000))
+    alarms = [len(diagnostics.standing_apart(abs(y - np.median(y)))[0]) > 0 for y in samples]
+    assert np.mean(alarms) <= 0.01
+
+
+def test_results_stored_without_the_rows_places_still_plot_and_rerun(study):
+    results(study.write(study.table(), importance=NO_CURVES))
+    prepare.PLACES.unlink()
+    stored.write(paths.EVALUATION, stored.load_evaluation().model_dump_json(exclude={"wild"}))
+    study.run("plot", "oob-evaluate")
+    assert findings.wild_rows(plot.load_study(params.load())) is None
 
 
 def test_the_model_advised_for_a_rare_class_finds_more_of_it(study):

@@ -1,7 +1,7 @@
 """Apply the `data` params to a table: choose its rows and inputs, group, order and split them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from bagwise.ensemble.limits import check_memory
 from bagwise.errors import BagwiseError
 from bagwise.pipeline.data_params import DataParams
 from bagwise.tables import account, names, read, roles, split, target
+from bagwise.tables.cells import Cells
 from bagwise.tables.columns import Column
 from bagwise.tables.recipe import Recipe
 from bagwise.tables.repeats import find_repeats, group_labels
@@ -20,6 +21,17 @@ from bagwise.tables.summary import ColumnSummary, DataSummary, Grouping, Task
 from bagwise.tables.time_order import find_time_order
 
 BYTES_PER_BYTE = 2  # the least memory that reading takes, for each byte of a file
+
+
+class Places(NamedTuple):
+    """Where rows are in the user's file."""
+
+    prefix: str  # such as "sales.csv, line"
+    lines: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells, rows: np.ndarray) -> "Places":
+        return cls(f"{cells.source}, {cells.line_word}", cells.lines[rows])
 
 
 @dataclass
@@ -33,6 +45,7 @@ class Prepared:
     summary: DataSummary
     recipe: Recipe
     groups_test: np.ndarray | None = None
+    places: list[Places] = field(default_factory=list)  # of the training rows, then the test rows
 
 
 class Rows(NamedTuple):
@@ -80,8 +93,9 @@ def build(params: DataParams, seed: int) -> Prepared:
     n_groups = None if fit.groups is None else len(pd.unique(fit.groups))
     if n_groups == 1:
         raise BagwiseError("All training rows form one group. Change data.groups.")
+    places = [Places.of(table.cells, rows[at]) for at in (train, test)]
     if params.test_file:
-        held = table.test_rows(Path(params.test_file), recipe, task, fit.y)
+        held, places[1] = table.test_rows(Path(params.test_file), recipe, task, fit.y)
     counts = fit.y.value_counts().sort_index() if task == "classification" else {}
     summary = DataSummary(
         file=Path(params.file).name,
@@ -102,7 +116,9 @@ def build(params: DataParams, seed: int) -> Prepared:
         notes=table.cells.notes,
     )
     X_test, y_test, groups_test = held or (None, None, None)
-    return Prepared(fit.X, fit.y, X_test, y_test, fit.groups, task, summary, recipe, groups_test)
+    return Prepared(
+        fit.X, fit.y, X_test, y_test, fit.groups, task, summary, recipe, groups_test, places
+    )
 
 
 def _record_split(selection: Selection, train: int, test: int, fraction: float) -> None:
@@ -175,7 +191,9 @@ class _Table:
             return group_labels(columns[self.group], rows, copies), "column", repeats.rows
         return copies, "rows" if copies is None else "repeats", repeats.rows
 
-    def test_rows(self, path: Path, recipe: Recipe, task: Task, known: pd.Series) -> Rows:
+    def test_rows(
+        self, path: Path, recipe: Recipe, task: Task, known: pd.Series
+    ) -> tuple[Rows, Places]:
         """The test file's rows, read and chosen as the training rows were."""
         cells = recipe.with_options({"sheet": self.params.test_sheet}).read(path)
         needed = names.find(
@@ -194,7 +212,9 @@ class _Table:
             y = target.known_classes(y, known, cells.source, notes)
         notes += [f"Dropped {s.dropped:,} ({s.name})." for s in selection.steps if s.dropped]
         self.cells.notes += [f"Test file: {note}" for note in cells.notes + notes]
-        return Rows(X, y, self.grouped(columns, selection.rows)[0])
+        return Rows(X, y, self.grouped(columns, selection.rows)[0]), Places.of(
+            cells, selection.rows
+        )
 
     def summaries(self, recipe: Recipe, rows: np.ndarray) -> list[ColumnSummary]:
         def role(name: str) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """The parts of a model's evaluation that go beyond its scores."""
 
 import copy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,10 @@ from bagwise.report.results import as_table
 SAMPLE_ROWS = 1000
 CALIBRATION_BINS = 10
 USABLE_ENOUGH = 0.9  # below this share, the rows that have a standard error are not typical
+MOST_WILD = 10  # rows, and never over a tenth of all
+NEARLY_ALL = 0.9  # of a sum of squares
+WILD_GAP = 20  # how many times wider than the tail's own steps the gap to a wild row is
+TAIL = 10  # rows that show how heavy the tail is
 
 
 def of_ensemble(model: Any, data: Prepared, params: Params) -> results.Ensemble:
@@ -85,6 +89,45 @@ def of_votes(
     return results.ClassDiagnostics(
         confusion=confusion.tolist(), calibration=as_table(binned.mean().assign(rows=binned.size()))
     )
+
+
+def wild_rows(data: Prepared, predicted: np.ndarray) -> results.WildRows:
+    """`predicted` covers the training rows, then the test rows; NaN where there is no vote."""
+    y = np.asarray(pd.concat([data.y, data.y_test]))
+    of: Literal["spread", "error"] = "spread"
+    rows, share = standing_apart(np.abs(y - np.median(y)))
+    if not len(rows):
+        misses = np.abs(y - predicted)
+        of, (rows, share) = "error", standing_apart(misses)
+        if len(rows) and misses[rows[0]] < y.std():  # the slips of a nearly perfect model
+            rows, share = rows[:0], 0.0
+
+    lines = np.concatenate([part.lines for part in data.places])
+
+    def named(row: int) -> results.WildRow:
+        place = f"{data.places[row >= len(data.y)].prefix} {lines[row]}"
+        return results.WildRow(place=place, actual=y[row], predicted=predicted[row])
+
+    others = np.delete(y, rows)
+    found = list(map(named, rows.tolist()))
+    return results.WildRows(of=of, rows=found, share=share, low=others.min(), high=others.max())
+
+
+def standing_apart(sizes: np.ndarray) -> tuple[np.ndarray, float]:
+    """The few rows that dwarf all others, largest first, and their share of the sum of squares.
+
+    The top of a skewed sample can hold as much, but its tail climbs there by steps. So the gap
+    under these rows is measured against the ratio that the next `TAIL` rows span.
+    """
+    rows = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
+    rows = rows[np.argsort(-sizes[rows], kind="stable")]
+    top = sizes[rows]
+    for k in range(min(MOST_WILD, len(sizes) // 10, len(top) - TAIL), 0, -1):
+        if top[k - 1] / top[k] >= WILD_GAP * top[k] / top[k + TAIL - 1]:
+            squares = (top / top[0]) ** 2
+            if (share := squares[:k].sum() / squares.sum()) >= NEARLY_ALL:
+                return rows[:k], float(share)
+    return rows[:0], 0.0
 
 
 def recalibrated(model: Any, votes: Votes, y: np.ndarray) -> Any:

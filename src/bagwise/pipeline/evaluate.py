@@ -27,10 +27,11 @@ from bagwise.report.results import Source
 def run(params: Params) -> None:
     record = training.load_record()
     judge = Judge(params, prepare.load(), record)
-    models, deciding = {}, {}
+    models, deciding, tested = {}, {}, {}
     for name, trained in record.models.items():
         with working_on(name, "scoring"):
-            models[name], deciding[name] = judge.evaluate(name, trained)
+            models[name], votes = judge.evaluate(name, trained)
+        deciding[name], tested[name] = votes[models[name].decided_by], votes.get("test")
     best, differences = judge.rank(deciding)
     evaluation = results.Evaluation(
         task=judge.data.task,
@@ -40,6 +41,7 @@ def run(params: Params) -> None:
         models=models,
         best=best,
         differences=differences,
+        wild=judge.wild_rows(deciding[best], tested[best]),
     )
     stored.empty_folder(paths.CURVES)
     ends = [1, max(model.members for model in models.values())]
@@ -63,8 +65,8 @@ class Judge:
 
     def evaluate(
         self, name: str, trained: training.Trained
-    ) -> tuple[results.ModelEvaluation, Votes]:
-        """One model's results, and the votes that rank it."""
+    ) -> tuple[results.ModelEvaluation, dict[Source, Votes]]:
+        """One model's results, and its held-out votes."""
         spec, seed, level = trained.spec, self.params.seed, self.params.evaluate.level
         model = storage.load(paths.model_file(name))
         own: Source = "cv" if spec.method == "single" else "oob"
@@ -90,7 +92,13 @@ class Judge:
             if own == "cv"
             else diagnostics.of_ensemble(model, self.data, self.params),
         )
-        return evaluation, deciding
+        return evaluation, votes
+
+    def wild_rows(self, deciding: Votes, tested: Votes | None) -> results.WildRows | None:
+        if self.classes is not None or not self.data.places:
+            return None
+        parts = [np.where(v.count > 0, v.mean[:, 0], np.nan) for v in (deciding, tested) if v]
+        return diagnostics.wild_rows(self.data, np.concatenate(parts))
 
     def rank(self, deciding: dict[str, Votes]) -> tuple[str, list[results.Difference]]:
         """Order the models on the rows for which all of them have a held-out vote."""

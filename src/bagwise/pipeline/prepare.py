@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pyarrow as pa
 from bagwise.errors import BagwiseError
 from bagwise.pipeline import paths, stored
 from bagwise.pipeline.data_params import DataParams
-from bagwise.pipeline.dataset import Prepared, Rows, build
+from bagwise.pipeline.dataset import Places, Prepared, Rows, build
 from bagwise.tables import account
 from bagwise.tables.recipe import Recipe
 from bagwise.tables.summary import DataSummary
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 RECIPE = paths.PREPARED / "recipe.json"
 TRAIN = paths.PREPARED / "train.arrow"
 TEST = paths.PREPARED / "test.arrow"
+PLACES = paths.PREPARED / "places.npz"
 GROUPS = ""  # the stored column of group labels; no column of a table has this name
 
 
@@ -38,6 +40,8 @@ def run(params: "Params") -> None:
     _write_rows(TRAIN, data.X, data.y, data.groups)
     if data.X_test is not None:
         _write_rows(TEST, data.X_test, data.y_test, data.groups_test)
+    prefixes, lines = zip(*data.places, strict=True)
+    np.savez(PLACES, prefixes=prefixes, train=lines[0], test=lines[1])
     stored.write(RECIPE, data.recipe)
     stored.write(paths.SUMMARY, data.summary)  # last, so that its presence vouches for the rest
     print(account.account(data.summary))
@@ -55,7 +59,18 @@ def load() -> Prepared:
     X, y, groups = _read_rows(TRAIN, summary.target)
     test = _read_rows(TEST, summary.target) if summary.n_test else None
     X_test, y_test, groups_test = test or (None, None, None)
-    return Prepared(X, y, X_test, y_test, groups, summary.task, summary, load_recipe(), groups_test)
+    return Prepared(
+        X,
+        y,
+        X_test,
+        y_test,
+        groups,
+        summary.task,
+        summary,
+        load_recipe(),
+        groups_test,
+        _read_places(),
+    )
 
 
 def load_summary() -> DataSummary:
@@ -84,3 +99,13 @@ def _read_rows(path: Path, target: str) -> Rows:
     except (OSError, pa.ArrowInvalid):
         raise BagwiseError(f"{path} is missing or incomplete. Run `dvc repro`.") from None
     return Rows(X, X.pop(target), X.pop(GROUPS).to_numpy() if GROUPS in X else None)
+
+
+def _read_places() -> list[Places]:
+    if not PLACES.exists():  # prepared by an older version
+        return []
+    try:
+        with np.load(PLACES) as saved:
+            return list(map(Places, saved["prefixes"].tolist(), (saved["train"], saved["test"])))
+    except (BadZipFile, EOFError, ValueError):
+        raise BagwiseError(f"{PLACES} is incomplete. Run `dvc repro`.") from None

@@ -34,6 +34,50 @@ def leak(study: Study) -> Outcome:
     )
 
 
+def wild_rows(study: Study) -> Outcome:
+    if not (wild := study.evaluation.wild):
+        return None
+    if not wild.rows:
+        return "No few rows stand far apart in their target or their error."
+    one, target = len(wild.rows) == 1, study.data.target
+    holds = "One row holds" if one else f"{len(wild.rows)} rows hold"
+    these = "this row" if one else "these rows"
+    share = words.percent(min(wild.share, 0.999))
+    share = f"{'over ' * (wild.share > 0.999)}{share}"
+    if wild.of == "error":
+        misses = (
+            f"{words.number(row.predicted)} for {_exact(row.actual)} ({row.place})"
+            for row in wild.rows
+        )
+        return Finding(
+            f"{holds} nearly all of the error",
+            f"The best model predicts {words.listing(misses, len(wild.rows))}. That is {share} of "
+            "its squared error, so the scores say little about the other rows.",
+            f"Check the inputs and the target of {these} for a typing slip, other units or a code "
+            "for no value. Correct the file, or name such a code in data.missing. If all is "
+            "right, judge the models by MAE, which a few rows sway less.",
+            serious=True,
+        )
+    values = (f"{_exact(row.actual)} ({row.place})" for row in wild.rows)
+    dropped = {"column": target, "none_of": sorted({row.actual for row in wild.rows})}
+    return Finding(
+        f"{holds} nearly all of the target's spread",
+        f"{quoted(target)} is {words.listing(values, len(wild.rows))}, while all other rows lie "
+        f"between {words.number(wild.low)} and {words.number(wild.high)}. That is {share} of its "
+        "variation, so the scores and the other findings say little about the other rows.",
+        f"Check {these} for a typing slip, other units or a code for no value. Correct the file, "
+        f"or leave {these} out as below. If such values are real and matter, predict the "
+        "target's logarithm or collect more rows like them.",
+        {"data": {"filters": [*study.params["data"].get("filters", []), dropped]}},
+        serious=True,
+    )
+
+
+def _exact(value: float) -> str:
+    """Unrounded, so that a search of the file finds it."""
+    return f"{value:.15g}"
+
+
 def repeats(study: Study) -> Outcome:
     data = study.data
     if not data.repeated_rows:

@@ -1,11 +1,12 @@
 """Run every check on a study."""
 
-from bagwise.report.data_checks import correlated, leak, rare_classes, repeats
+from bagwise.report.data_checks import correlated, leak, rare_classes, repeats, wild_rows
 from bagwise.report.finding import Finding
 from bagwise.report.score_checks import baseline, coverage, members, test_set, time_order
 from bagwise.report.study import Study
 
 CHECKS = (
+    wild_rows,
     leak,
     baseline,
     repeats,

@@ -166,6 +166,22 @@ class Difference(Result):
         return self.error.lower > 0
 
 
+class WildRow(Result):
+    place: str  # in the user's file, as messages name it
+    actual: float
+    predicted: float  # by the best model, held out; NaN without a vote
+
+
+class WildRows(Result):
+    """The very few rows, if any, that hold nearly all of the target's spread or of the error."""
+
+    of: Literal["spread", "error"]
+    rows: list[WildRow]  # the furthest first
+    share: float  # of the sum of squares
+    low: float  # the range of the other rows' targets
+    high: float
+
+
 class Evaluation(Result):
     """What oob-evaluate found."""
 
@@ -176,6 +192,7 @@ class Evaluation(Result):
     models: dict[str, ModelEvaluation]  # in the order of params.yaml
     best: str
     differences: list[Difference]  # every other model, the runner-up first
+    wild: WildRows | None = None  # None for classes, and in older results
 
     def metrics(self) -> dict[str, dict[str, float]]:
         """The flat numbers of metrics.json, by model. Those that are NaN are left out."""
