@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -20,11 +21,12 @@ tables = cells.flatmap(
 
 
 def check_ranks(X):
-    ranked = Ranked.blank(*X.shape)
+    n_codes = np.zeros(X.shape[1], np.intp)
+    ranked = Ranked.blank(len(X), n_codes)
     rows = np.random.default_rng(0).permutation(len(X)).astype(np.int32)
-    rank_columns(X, rows, np.zeros(X.shape[1], np.intp), slice(0, X.shape[1]), ranked)
+    rank_columns(X, rows, n_codes, slice(0, X.shape[1]), ranked)
     expected = np.nan_to_num(rankdata(X[rows], "dense", axis=0, nan_policy="omit")).astype(int)
-    np.testing.assert_array_equal(ranked.ranks, expected)
+    np.testing.assert_array_equal(ranked.ranks @ 256 ** np.arange(ranked.ranks.shape[2]), expected)
     np.testing.assert_array_equal(ranked.n_ranks, expected.max(axis=0))
     for ranks, bins in zip(expected.T, ranked.bins, strict=True):
         assert (np.diff(bins[ranks.argsort()].astype(int)) >= 0).all()
@@ -42,3 +44,8 @@ def test_long_columns_whose_values_share_their_top_bits():
     steps = np.random.default_rng(0).normal(size=(20_000, 1))
     for offset in (0, 1e6, 1e9, -1e12):
         check_ranks(steps + offset)
+
+
+@pytest.mark.parametrize("n_rows", [255, 256, 65_535, 65_536])
+def test_the_highest_rank_fits_in_its_bytes(n_rows):
+    check_ranks(np.random.default_rng(0).normal(size=(n_rows, 3)))

@@ -18,7 +18,7 @@ from bagwise.trees.grow import Batch, Limits, Table, grow
 from bagwise.trees.impurity import find_decrease
 from bagwise.trees.nodes import RULE_BITS, Cells
 from bagwise.trees.prune import cut_back, keep_best_first, keep_paying_splits
-from bagwise.trees.ranks import Ranked, rank_columns
+from bagwise.trees.ranks import Ranked, rank_bytes, rank_columns
 from bagwise.trees.rows import Labels
 from bagwise.trees.workspace import Workspace
 
@@ -144,12 +144,12 @@ def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -
 def _rank_table(data: Training, rows: np.ndarray, n_jobs: int | None) -> Ranked:
     n_rows, n_columns = data.X.shape
     check_memory(
-        n_rows * (5 * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
+        n_rows * ((1 + rank_bytes(n_rows)) * n_columns + _WORKSPACE_BYTES * n_threads(n_jobs)),
         f"Growing trees on {n_rows:,} rows x {n_columns:,} columns",
         "Use fewer rows or columns, or fewer threads (n_jobs).",
     )
     n_codes = np.diff(data.schema.level_starts)
-    ranked = Ranked.blank(n_rows, n_columns)
+    ranked = Ranked.blank(n_rows, n_codes)
     jobs = even_stretches(
         n_columns, _CELLS_PER_JOB // 8 // n_rows, _CELLS_PER_JOB // n_rows, n_jobs
     )

@@ -10,12 +10,13 @@ import numpy as np
 from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.chance import below
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import Pointer, as_int, at
+from bagwise.trees.lanes import Pointer, as_int, at, word_at
 from bagwise.trees.rows import Rows
 
 
 class Columns(NamedTuple):
-    ranks: Pointer  # (n_rows, n_columns)
+    ranks: Pointer  # (n_rows, n_columns, rank_bytes)
+    rank_bytes: int
     bins: Pointer  # (n_columns, n_rows)
     n_rows: int
     n_columns: int
@@ -42,8 +43,14 @@ def is_category(columns: Columns, column: int) -> bool:
 
 
 @inlined
+def _rank_at(columns: Columns, column: Pointer, row: int) -> int:
+    word = word_at(column, row * (columns.n_columns * columns.rank_bytes))
+    return word & (1 << 8 * columns.rank_bytes) - 1
+
+
+@inlined
 def key_of(columns: Columns, column: int, row: int) -> int:
-    rank = columns.ranks[row * columns.n_columns + column]
+    rank = _rank_at(columns, at(columns.ranks, column * columns.rank_bytes), as_int(row))
     if is_category(columns, column):
         return as_int(columns.places[columns.level_starts[column] + rank])
     return as_int(rank)
@@ -74,13 +81,19 @@ def _to_places(columns: Columns, column: int, keys: Pointer, size: int, step: in
 
 
 @inlined
-def gather_keys(columns: Columns, group: Group, rows: Rows, keys: Pointer) -> None:
+def gather_ranks(columns: Columns, group: Group, rows: Rows, ranks: Pointer) -> None:
     for slot in range(group.size, AT_ONCE):  # so that spare slots widen no histogram
         group.columns[slot] = group.columns[0]
-    a, b, c, d = side_by_side(columns.ranks, 1, group)
+    a, b, c, d = side_by_side(columns.ranks, columns.rank_bytes, group)
     for i in range(rows.size):
-        row, out = rows.members[i] * columns.n_columns, at(keys, AT_ONCE * i)
-        out[0], out[1], out[2], out[3] = a[row], b[row], c[row], d[row]
+        row, out = as_int(rows.members[i]), at(ranks, AT_ONCE * i)
+        out[0], out[1] = _rank_at(columns, a, row), _rank_at(columns, b, row)
+        out[2], out[3] = _rank_at(columns, c, row), _rank_at(columns, d, row)
+
+
+@inlined
+def gather_keys(columns: Columns, group: Group, rows: Rows, keys: Pointer) -> None:
+    gather_ranks(columns, group, rows, keys)
     for slot in range(group.size):
         _to_places(columns, group.columns[slot], at(keys, slot), rows.size, AT_ONCE)
 

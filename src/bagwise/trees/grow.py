@@ -163,6 +163,7 @@ def _grow_batch(
             work.barren_until[column] = 0
         columns = Columns(
             ranks=at(table.ranked.ranks, 0),
+            rank_bytes=table.ranked.ranks.shape[2],
             bins=at(table.ranked.bins, 0),
             n_rows=n_rows,
             n_columns=n_columns,

@@ -43,6 +43,12 @@ class Source(NamedTuple):
 
 
 @inlined
+def row_by_row(bins: Pointer, n_columns: int) -> Source:
+    """A node's own bins, laid out as (rows, AT_ONCE)."""
+    return Source((bins, at(bins, 1), at(bins, 2), at(bins, 3)), n_columns, AT_ONCE, None)
+
+
+@inlined
 def _count_channels(node: Node) -> int:
     return node.n_channels + (node.min_rows > 0)
 

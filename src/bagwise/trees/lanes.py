@@ -218,6 +218,13 @@ def as_words(context: Any, builder: Any, signature: Any, pointer: Any) -> Any:
     return builder.bitcast(pointer, context.get_value_type(signature.return_type))
 
 
+@_primitive(lambda pointer, index: types.int32)
+def word_at(context: Any, builder: Any, signature: Any, pointer: Any, index: Any) -> Any:
+    """The four bytes from pointer[index] on, lowest first, wherever they lie."""
+    address = builder.bitcast(builder.gep(pointer, [index]), ir.IntType(32).as_pointer())
+    return builder.load(address, align=1)
+
+
 @_primitive(lambda pointer, index, lanes: types.none)
 def store(context: Any, builder: Any, signature: Any, pointer: Any, index: Any, lanes: Any) -> Any:
     builder.store(lanes, _address(builder, pointer, index, lanes.type.count), align=4)

@@ -9,8 +9,8 @@ import numpy as np
 
 from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.chance import below
-from bagwise.trees.columns import Columns, Group, is_category, side_by_side
-from bagwise.trees.histograms import Histogram, Source, column_of, fill
+from bagwise.trees.columns import Columns, Group, gather_ranks, is_category
+from bagwise.trees.histograms import Histogram, column_of, fill, row_by_row
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import (
     WIDTH,
@@ -55,9 +55,11 @@ def place_levels(
                 chosen[size], size = column, size + 1
                 n_bins = columns.n_ranks[column] if columns.n_ranks[column] > n_bins else n_bins
             column += 1
+        if not size:
+            return
         histogram, signs_differ = Histogram(at(work.sums, 0), n_bins), 0  # a bit per slot
-        codes = side_by_side(columns.ranks, 1, Group(size, chosen))
-        source = Source(codes, size, columns.n_columns, rows.members)
+        gather_ranks(columns, Group(size, chosen), rows, at(work.keys, 0))
+        source = row_by_row(at(work.keys, 0), size)
         if values is not None and kurtosis > _HEAVY_TAILS and n_bins > _FEW_LEVELS + 1:
             _write_signs(at(values, 0), signs, node)
             fill(histogram, source, signs, node)
@@ -66,8 +68,7 @@ def place_levels(
                 n_levels = columns.n_ranks[chosen[slot]]
                 differ = _centre_levels(histogram, slot, n_levels, node, n_sums, chance, table)
                 signs_differ |= differ << slot
-        if size:
-            fill(histogram, source, rows, node)
+        fill(histogram, source, rows, node)
         for slot in range(size):
             first, n_levels = columns.level_starts[chosen[slot]], columns.n_ranks[chosen[slot]]
             differ = _centre_levels(histogram, slot, n_levels, node, n_sums, noise, table)

@@ -18,17 +18,20 @@ _TABLE_SIZE = 4096  # whole numbers within this span are ranked by look-up, not 
 class Ranked(NamedTuple):
     """Large nodes stream down columns of `bins`; small ones pick a few rows out of `ranks`."""
 
-    ranks: np.ndarray  # (rows, columns); category columns hold their codes
+    ranks: np.ndarray  # (rows, columns, bytes), lowest first; category columns hold their codes
     n_ranks: np.ndarray  # the highest rank, or the number of codes
     bins: np.ndarray  # (columns, rows) bytes: the ranks, merged if they pass TOP_BIN
 
     @classmethod
-    def blank(cls, n_rows: int, n_columns: int) -> "Ranked":
-        ranks, bins = (
-            np.empty((n_rows, n_columns), np.int32),
-            np.empty((n_columns, n_rows), np.uint8),
-        )
-        return cls(ranks, np.empty(n_columns, np.intp), bins)
+    def blank(cls, n_rows: int, n_codes: np.ndarray) -> "Ranked":
+        n_columns, n_bytes = len(n_codes), rank_bytes(max(n_rows, int(n_codes.max())))
+        ranks = np.empty(n_rows * n_columns * n_bytes + 3, np.uint8)[:-3]  # each is read as four
+        bins = np.empty((n_columns, n_rows), np.uint8)
+        return cls(ranks.reshape(n_rows, n_columns, n_bytes), np.empty(n_columns, np.intp), bins)
+
+
+def rank_bytes(highest: int) -> int:
+    return (highest.bit_length() + 7) // 8
 
 
 def rank_columns(
@@ -84,18 +87,21 @@ def _unpack(values: np.ndarray, which: np.ndarray, row_mask: int, order: np.ndar
 @kernel
 def _store(ranks: np.ndarray, first: int, spare: np.ndarray, ranked: Ranked) -> None:
     """Copy ranks to their rows, and bin them. `ranks` is padded."""
-    (n_columns, n_rows), row_step, wide = ranks.shape, len(ranked.n_ranks), at(spare, 0)
+    (n_columns, n_rows), n_bytes, wide = ranks.shape, ranked.ranks.shape[2], at(spare, 0)
+    row_step = len(ranked.n_ranks) * n_bytes
     for start in range(0, n_rows, _BLOCK):
         size = _BLOCK if start + _BLOCK < n_rows else n_rows - start
         for j in range(first, first + n_columns):
             own, span = at(ranks, (j - first) * n_rows + start), eight(np.int32(ranked.n_ranks[j]))
             for i in range(0, size, WIDTH):
                 store(wide, i, divide_span(load(own, i), eight(np.int32(1)), span, TOP_BIN))
-            bins, out = at(ranked.bins, j * n_rows + start), at(ranked.ranks, start * row_step + j)
+            bins = at(ranked.bins, j * n_rows + start)
             for i in range(size):
                 bins[i] = wide[i]
-            for i in range(size):
-                out[i * row_step] = own[i]
+            for byte in range(n_bytes):
+                out = at(ranked.ranks, start * row_step + j * n_bytes + byte)
+                for i in range(size):
+                    out[i * row_step] = own[i] >> 8 * byte
 
 
 @kernel

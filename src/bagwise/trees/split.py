@@ -17,7 +17,7 @@ from bagwise.trees.columns import (
     side_by_side,
 )
 from bagwise.trees.cuts import GAPS_LEFT, NO_GAPS, ROUNDING, Board, find_cuts
-from bagwise.trees.histograms import Histogram, Source, fill, order_by_place
+from bagwise.trees.histograms import Histogram, Source, fill, order_by_place, row_by_row
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import Pointer, as_int, at, either
 from bagwise.trees.leaf_limits import ADDED_BINS, uncover_cuts
@@ -87,9 +87,8 @@ def bin_keys(columns: Columns, group: Group, size: int, spare: Spare) -> int:
 
 @inlined
 def sum_own_bins(n_bins: int, group: Group, rows: Rows, node: Node, spare: Spare) -> Histogram:
-    histogram, bins = Histogram(spare.sums, n_bins), spare.bins
-    source = Source((bins, at(bins, 1), at(bins, 2), at(bins, 3)), group.size, AT_ONCE, None)
-    fill(histogram, source, rows, node)
+    histogram = Histogram(spare.sums, n_bins)
+    fill(histogram, row_by_row(spare.bins, group.size), rows, node)
     return histogram
 
 

@@ -19,15 +19,21 @@ _MAX_BINS = EXACT_VALUES + 1 + ADDED_BINS  # with the gaps' bin; refining adds o
 
 
 class Workspace(NamedTuple):
-    """Scratch that one thread reuses for every tree. What it never touches costs nothing."""
+    """Scratch that one thread reuses for every tree.
+
+    What it never touches costs nothing, but a touch deep inside an array may cost a huge page.
+    """
 
     members: np.ndarray  # (2, rows): a node lives in one half and its children in the other
     weight_of: np.ndarray
     amounts: np.ndarray  # (2, rows): a node's weights and centred targets
     codes: np.ndarray
     near_amounts: np.ndarray  # the same for the rows beside a cut
-    near_rows: np.ndarray  # (3, rows): their members, codes and positions
-    keys: np.ndarray  # (2, rows, 4): keys, and bins
+    near_members: np.ndarray
+    near_codes: np.ndarray
+    near_positions: np.ndarray
+    keys: np.ndarray  # (rows, 4), like the next
+    bins: np.ndarray
     sums: np.ndarray  # a histogram
     by_channel: np.ndarray  # (6, channels): totals, settled sums, and four rows of running sums
     stops: np.ndarray  # (3, channels): a node's, those beside a cut, and the classes present
@@ -54,8 +60,11 @@ class Workspace(NamedTuple):
             amounts=aligned((2, padded), dtype),
             codes=aligned((padded,), np.int32),
             near_amounts=aligned((2, padded), dtype),
-            near_rows=aligned((3, padded), np.int32),
-            keys=aligned((2, padded, AT_ONCE), np.int32),
+            near_members=aligned((padded,), np.int32),
+            near_codes=aligned((padded,), np.int32),
+            near_positions=aligned((padded,), np.int32),
+            keys=aligned((padded, AT_ONCE), np.int32),
+            bins=aligned((padded, AT_ONCE), np.int32),
             sums=aligned((n_channels, max(_MAX_BINS, n_levels), AT_ONCE), dtype),
             by_channel=_zeros((6, n_channels), float),
             stops=_zeros((3, n_channels), np.int32),
@@ -110,11 +119,11 @@ def lay_out(work: Workspace) -> tuple[Board, Spare, Near]:
         unswept=at(work.groups, AT_ONCE),
         coarse=at(work.coarse, 0),
         keys=at(work.keys, 0),
-        bins=at(work.keys, padded * AT_ONCE),
+        bins=at(work.bins, 0),
         sums=at(work.sums, 0),
         moved=at(results, 4 * AT_ONCE),
         codes=at(work.codes, 0),
     )
-    weights, members = at(work.near_amounts, 0), at(work.near_rows, 0)
+    weights, members = at(work.near_amounts, 0), at(work.near_members, 0)
     rows = Rows(0, members, weights, at(weights, padded), at(work.stops, n_channels + 1))
-    return board, spare, Near(rows, at(members, padded), at(members, 2 * padded))
+    return board, spare, Near(rows, at(work.near_codes, 0), at(work.near_positions, 0))
