@@ -1,15 +1,17 @@
 """A model's columns: their names, which are categories, and the levels seen in training."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bagwise.errors import BagwiseError
+
+Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 _NUMBERS = {"empty", "integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 
@@ -30,9 +32,9 @@ class Schema:
             repeated = table.columns[table.columns.duplicated()].unique().tolist()
             raise BagwiseError(f"Column names {repeated} are used twice. Give each its own name.")
         levels = {
-            j: _levels_met(table.iloc[:, j])
-            for j, dtype in enumerate(table.dtypes)
-            if dtype.kind not in "biufmM" and not _holds_numbers(table.iloc[:, j])
+            j: _levels_met(column)
+            for j, column in enumerate(() if _only_numbers(table) else _columns(table))
+            if column.dtype.kind not in "biufmM" and not _holds_numbers(column)
         }
         return cls(table.shape[1], [_plain(name) for name in table.columns], levels)
 
@@ -51,11 +53,13 @@ class Schema:
     def encode(self, table: pd.DataFrame) -> np.ndarray:
         """Columns are matched by name, if the model knows names; extra ones are ignored."""
         table = self._select(table)
-        if not self.levels and all(_is_plain_number(dtype) for dtype in set(table.dtypes)):
+        if not self.levels and _only_numbers(table):
             matrix = table.to_numpy(np.float64)
             return matrix if matrix.flags.forc else np.asfortranarray(matrix)
         matrix = np.empty(table.shape, order="F")
-        for j, (name, column) in enumerate(table.items()):
+        for j, (name, column) in enumerate(
+            zip(table.columns.tolist(), _columns(table), strict=True)
+        ):
             matrix[:, j] = self._codes(j, column) if j in self.levels else _numbers(name, column)
         return matrix
 
@@ -79,7 +83,7 @@ class Schema:
             raise BagwiseError("X uses one of the model's column names twice. Keep only one.")
         return table
 
-    def _codes(self, j: int, column: pd.Series) -> np.ndarray:
+    def _codes(self, j: int, column: Column) -> np.ndarray:
         local_codes, levels = _factorize(column)
         codes = map(self._code_tables[j].get, levels, repeat(0))
         return np.fromiter(chain(codes, [0]), np.float64).take(local_codes)
@@ -92,16 +96,21 @@ class Schema:
         }
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def _columns(table: pd.DataFrame) -> Iterator[Column]:
+    """For reading only. The public ways build a Series each, which triples the cost of encoding."""
+    return table._iter_column_arrays()
+
+
+def _factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
     """Each cell's index in a list of levels, or -1 for a gap."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, levels = column.array.codes, column.dtype.categories
+    if isinstance(column, pd.Categorical):
+        codes, levels = column.codes, column.categories
     else:
-        codes, levels = pd.factorize(column.array)
+        codes, levels = pd.factorize(column)
     return codes, levels.tolist() if levels.dtype == "str" else [*map(_plain, levels.tolist())]
 
 
-def _levels_met(column: pd.Series) -> list[Any]:
+def _levels_met(column: Column) -> list[Any]:
     codes, levels = _factorize(column)
     return list(dict.fromkeys(levels[code] for code in pd.unique(codes).tolist() if code >= 0))
 
@@ -121,13 +130,18 @@ def _is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
-def _holds_numbers(column: pd.Series) -> bool:
+def _only_numbers(table: pd.DataFrame) -> bool:
+    return all(_is_plain_number(dtype) for dtype in set(table.dtypes))
+
+
+def _holds_numbers(column: Column) -> bool:
     return column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS
 
 
-def _numbers(name: Hashable, column: pd.Series) -> np.ndarray:
-    if _is_plain_number(column.dtype):
-        return column.to_numpy()
+def _numbers(name: Hashable, cells: Column) -> np.ndarray:
+    if _is_plain_number(cells.dtype):
+        return cells
+    column = pd.Series(cells, dtype=cells.dtype, copy=False)
     if column.dtype.kind == "M":
         column = column - pd.Timestamp(0, tz=None if column.dt.tz is None else "UTC")
     if column.dtype.kind == "m":
