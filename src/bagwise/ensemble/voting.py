@@ -35,7 +35,7 @@ class Votes(NamedTuple):
 
 
 class Tally:
-    """Given the truth, it also keeps a history. Votes have a true variance only if asked to."""
+    """Given the truth, it also keeps a history. Votes have a variance only if asked to."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Tally:
 
     def write(self, votes: Votes, places: np.ndarray) -> None:
         """Row i goes to places[i], or to i if there are no places."""
-        read_totals(self._totals, self._n_classes, places, *votes)
+        read_totals(self._totals, self._n_classes, self._with_variance, places, *votes)
 
     def history(self) -> dict[str, np.ndarray]:
         """After each member: means over the rows heard so far, and their share of all rows."""

@@ -113,11 +113,12 @@ def _add_hard_vote(
 
 
 @inlined
-def _add_value(row: Pointer, answer: float, weight: float) -> None:
+def _add_value(row: Pointer, answer: float, weight: float, spread: bool) -> None:
     """Welford's update: no offset of the target costs precision."""
     step = answer - row[SUMS]
     row[SUMS] += step * (weight / row[WEIGHT])
-    row[SQUARES] += weight * step * (answer - row[SUMS])
+    if spread:
+        row[SQUARES] += weight * step * (answer - row[SUMS])
 
 
 @inlined
@@ -223,7 +224,7 @@ def add_answers(
             size = _BLOCK if start + _BLOCK < stop else stop - start
             if not n_classes:
                 for i in range(size):
-                    _add_value(_heard(sums, rows[i] * width, weight), values[i], weight)
+                    _add_value(_heard(sums, rows[i] * width, weight), values[i], weight, spread)
             elif hard:
                 for i in range(size):
                     row, order = (
@@ -244,13 +245,14 @@ def add_answers(
 def read_totals(
     totals: Totals,
     n_classes: int,
+    spread: bool,
     places: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
     count: np.ndarray,
     winner: np.ndarray,
 ) -> None:
-    """Rows that heard no member get NaN, and no winner."""
+    """Rows that heard no member get NaN, and no winner. Without `spread`, variances are NaN."""
     for index in range(len(mean)):
         place = places[index] if len(places) else index
         row, out = at(totals.sums, index * totals.sums.shape[1]), at(mean, place * mean.shape[1])
@@ -259,5 +261,6 @@ def read_totals(
             out[k] = row[SUMS + k] / divisor
         variance[place], count[place], winner[place] = np.nan, row[COUNT], -1
         if row[COUNT]:
-            variance[place] = _variance(row, squared_norm(at(row, SUMS), n_classes))
             winner[place] = _winner(totals, index, n_classes)
+            if spread:
+                variance[place] = _variance(row, squared_norm(at(row, SUMS), n_classes))
