@@ -1,3 +1,4 @@
+import hashlib
 import json
 import pickle
 import zipfile
@@ -193,3 +194,14 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         bagwise.save(RandomForestRegressor(1).fit(np.eye(2), [0, 1]), path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [whole]
+
+
+@pytest.mark.parametrize("chunk", [64, 800, 799])
+def test_arrays_of_many_chunks_are_hashed_whole_and_in_order(chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr("bagwise.ensemble.archive._CHUNK", chunk)
+    path, numbers = tmp_path / "model", np.arange(100.0)
+    write_archive(path, {}, {"numbers": numbers, "none": np.empty(0)})
+    with zipfile.ZipFile(path) as archive:
+        expected = hashlib.sha256(archive.read("manifest.json") + numbers.tobytes())
+        assert archive.read("sha256").decode() == expected.hexdigest()
+    np.testing.assert_array_equal(read_archive(path)[1]["numbers"], numbers)

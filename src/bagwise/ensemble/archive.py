@@ -5,13 +5,15 @@ import json
 import os
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from bagwise.ensemble.parallel import on_threads
 from bagwise.errors import BagwiseError
 
 FORMAT = 1
@@ -27,9 +29,9 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.
     }
     text = json.dumps({"format": FORMAT, **manifest, "arrays": layout}).encode()
     digest = hashlib.sha256(text)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with zipfile.ZipFile(partial, "w") as archive:
+        with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
             for name, array in arrays.items():
                 info = zipfile.ZipInfo(name)
@@ -37,14 +39,13 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Mapping[str, np.
                 with archive.open(info, "w", force_zip64=True) as entry:
                     for part in np.array_split(array, 1 + array.nbytes // _CHUNK):
                         data = part.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-                        digest.update(data)
-                        entry.write(data)
+                        _side_by_side(partial(entry.write, data), partial(digest.update, data))
             archive.writestr(zipfile.ZipInfo(_DIGEST), digest.hexdigest())
-        with partial.open("rb+") as file:
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -59,12 +60,26 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         for name, (dtype, shape) in manifest["arrays"].items():
             data = np.empty(archive.getinfo(name).file_size, np.uint8)
             with archive.open(name) as entry:
-                for start in range(0, len(data), _CHUNK):
-                    data[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8)
-            digest.update(data.data)
+                _read_hashed(entry, data, digest.update)
             arrays[name] = data.view(np.dtype(dtype)).reshape(shape)  # a view cannot hold objects
         require(archive.read(_DIGEST).decode() == digest.hexdigest(), "its checksum does not match")
     return manifest, arrays
+
+
+def _read_hashed(entry: IO[bytes], data: np.ndarray, add_to_hash: Callable[[Any], None]) -> None:
+    """Each chunk is hashed while the next is read."""
+
+    def read(start: int) -> None:
+        data[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), np.uint8)
+
+    read(0)
+    for start in range(0, len(data), _CHUNK):
+        chunk = data[start : start + _CHUNK]
+        _side_by_side(partial(read, start + _CHUNK), partial(add_to_hash, chunk))
+
+
+def _side_by_side(*works: Callable[[], Any]) -> None:
+    list(on_threads(lambda _, work: work(), None, works, n_jobs=None))
 
 
 def require(condition: Any, failure: str) -> None:
