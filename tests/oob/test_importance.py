@@ -136,3 +136,11 @@ def test_groups_without_names_are_refused():
     X, y = np.eye(4), np.arange(4.0)
     with pytest.raises(BagwiseError, match="must map each group's name"):
         oob_importance(RandomForestRegressor(5).fit(X, y), X, y, [["x0", "x1"]])
+
+
+def test_leaving_out_the_corrected_impurity_changes_nothing_else(mixed_table):
+    X, y = mixed_table(RandomForestRegressor)
+    model = RandomForestRegressor(6, random_state=0).fit(X, y)
+    whole, quick = oob_importance(model, X, y), oob_importance(model, X, y, impurity_oob=False)
+    assert whole["impurity_oob"].notna().all()
+    pd.testing.assert_frame_equal(quick, whole.assign(impurity_oob=np.nan), check_exact=True)

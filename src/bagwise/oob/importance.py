@@ -23,6 +23,7 @@ class _Question(NamedTuple):
     groupings: list[np.ndarray]  # each numbers some columns' groups, from 1
     zero_one: bool
     max_rows: int
+    confirm: bool  # the impurity decrease
 
 
 def oob_importance(
@@ -32,6 +33,7 @@ def oob_importance(
     column_groups: Mapping[Hashable, Sequence[Hashable]] | None = None,
     loss: Literal["squared", "zero_one"] = "squared",
     max_rows: int = 20_000,
+    impurity_oob: bool = True,
 ) -> pd.DataFrame:
     """Each column's importance, then each named group's.
 
@@ -42,6 +44,8 @@ def oob_importance(
     loss : "squared" (squared error, or Brier loss for classes) or "zero_one"
     max_rows : int
         The most OOB rows that one member is scored on.
+    impurity_oob : bool
+        False leaves that column NaN, which saves walking every row down every tree.
 
     Returns
     -------
@@ -60,7 +64,9 @@ def oob_importance(
     groupings = _groupings(labels, column_groups)
     committee, matrix, target = committee.in_quickest_order(matrix, target)
     gapless, zero_one = committee.members.seen_gapless(matrix), loss == "zero_one"
-    question = _Question(matrix, gapless, target, committee.bags, groupings, zero_one, max_rows)
+    question = _Question(
+        matrix, gapless, target, committee.bags, groupings, zero_one, max_rows, impurity_oob
+    )
     batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))
     by_member = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
@@ -99,7 +105,7 @@ def _ask_members(question: _Question, job: tuple[Members, np.ndarray]) -> tuple[
     (members, seeds), X = job, question.X
     drawn = question.bags.draw(seeds)
     confirmed = np.full((len(seeds), X.shape[1]), np.nan)
-    if isinstance(members, Trees):
+    if question.confirm and isinstance(members, Trees):
         confirmed = members.confirmed_decrease(X, question.gapless, question.target, drawn)
     for scoring, seed in zip(drawn.scoring, seeds[:, SHUFFLE], strict=True):
         if len(X) > question.max_rows and len(rows := np.flatnonzero(scoring)) > question.max_rows:
