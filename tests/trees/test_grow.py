@@ -375,3 +375,11 @@ def test_whole_and_fractional_weights_grow_the_same_trees():
     model = RandomForestClassifier(3, min_samples_leaf=2, random_state=0)
     whole = model.fit(X, y // 5).predict_proba(X)
     np.testing.assert_array_equal(model.fit(X, y // 5, np.full(3000, 0.25)).predict_proba(X), whole)
+
+
+def test_a_warm_start_on_fewer_rows_than_levels_keeps_the_levels_apart():
+    X = pd.DataFrame({"kind": [f"level{k}" for k in range(300)]})
+    y, few = np.arange(300.0), [1, 257, 2, 258]  # codes that share their lowest byte
+    model = RandomForestRegressor(1, bootstrap=False, warm_start=True).fit(X, y)
+    model.set_params(n_estimators=2).fit(X.iloc[few], y[few])
+    np.testing.assert_array_equal(model.estimators_[1].predict(X.iloc[few]), y[few])
