@@ -47,6 +47,9 @@ def test_class_shares_equal_scikit_learn_on_an_array():
         pd.date_range("2020-01-01", periods=201, tz="Europe/Paris"),
         pd.to_timedelta(np.arange(201), "D"),
         pd.Index(np.arange(201.0), dtype=object),
+        pd.Index(pd.date_range("2020-01-01", periods=201).date),
+        pd.date_range("2020-01-01", periods=201).astype("timestamp[s][pyarrow]"),
+        pd.period_range("2020-01", periods=201, freq="M"),
     ],
 )
 def test_whatever_the_model_reads_as_a_number_gets_quantiles(column):

@@ -9,6 +9,7 @@ from scipy import sparse
 from bagwise.ensemble.inputs import as_table
 from bagwise.errors import BagwiseError
 from bagwise.oob.holdout import sample_rows
+from bagwise.tables.schema import is_quantity
 
 TAIL = 0.025  # the share of extreme values left off each end of a numeric grid
 
@@ -44,7 +45,7 @@ def partial_dependence(
 
 
 def _grid(values: pd.Series, points: int) -> pd.Index:
-    if values.dtype.kind not in "biufmM":
+    if not is_quantity(values):
         counts = values.value_counts()
         return counts[counts > 0].index[:points]
     if values.nunique() > max(points, 2):

@@ -8,12 +8,15 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from bagwise.errors import BagwiseError
 
 Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 _NUMBERS = {"empty", "integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+_TIMES = {"date", "datetime", "datetime64", "timedelta", "timedelta64", "period"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Schema:
         levels = {
             j: _levels_met(column)
             for j, column in enumerate(() if _only_numbers(table) else _columns(table))
-            if column.dtype.kind not in "biufmM" and not _holds_numbers(column)
+            if not is_quantity(column)
         }
         return cls(table.shape[1], [_plain(name) for name in table.columns], levels)
 
@@ -134,21 +137,27 @@ def _only_numbers(table: pd.DataFrame) -> bool:
     return all(_is_plain_number(dtype) for dtype in set(table.dtypes))
 
 
-def _holds_numbers(column: Column) -> bool:
-    return column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS
+def is_quantity(column: Column | pd.Series) -> bool:
+    return column.dtype.kind in "biufmM" or infer_dtype(column) in _NUMBERS | _TIMES
 
 
-def _numbers(name: Hashable, cells: Column) -> np.ndarray:
-    if _is_plain_number(cells.dtype):
-        return cells
-    column = pd.Series(cells, dtype=cells.dtype, copy=False)
-    if column.dtype.kind == "M":
-        column = column - pd.Timestamp(0, tz=None if column.dt.tz is None else "UTC")
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+def _numbers(name: Hashable, column: Column) -> np.ndarray:
+    if _is_plain_number(column.dtype):
+        return column
     try:
-        return column.to_numpy(np.float64, na_value=np.nan)
+        if column.dtype.kind in "mM" or infer_dtype(column) in _TIMES:
+            return _seconds(column)
+        return pd.Series(column, dtype=column.dtype).to_numpy(np.float64, na_value=np.nan)
     except (ValueError, TypeError) as error:
         raise BagwiseError(
             f"Column {name!r} must hold numbers, as it did in training ({error})."
         ) from None
+
+
+def _seconds(column: Column) -> np.ndarray:
+    """Durations, or dates since 1970 in UTC. A period is its start."""
+    if infer_dtype(column) == "period":
+        column = pd.PeriodIndex(column).start_time
+    times = pa.array(column, from_pandas=True).to_numpy(zero_copy_only=False)
+    spans = times if times.dtype.kind == "m" else times - np.datetime64(0, "s")
+    return pd.TimedeltaIndex(spans).total_seconds().to_numpy()
