@@ -1,11 +1,14 @@
-"""One library in a process of its own: `contender.py NAME FOLDER THREADS`.
+"""One library in a process of its own: `contender.py NAME FOLDER THREADS [TREES TRIES]`.
 
-Each input line is "trees tries depth seed importance", with 0 for no limit or no importance. It is
-answered by a line when the fit ends, and a line of JSON when all is measured.
+Each input line is "trees tries depth seed importance". A depth of 0 is no limit, and importance is
+0 for none, 1 for permutation, or 2 for all kinds. It is answered by a line when the fit ends, and a
+line of JSON when all is measured. With TREES and TRIES, it prints the memory of one fit instead.
 Every library gets the table in memory, in its best form: categories natively where it has them,
 and gaps filled beforehand where it cannot take them.
 """
 
+import copy
+import ctypes
 import json
 import pickle
 import sys
@@ -93,13 +96,12 @@ class Contender:
             if settings[4]:
                 import bagwise
 
-                bagwise.oob_importance(model, self.X, self.y, max_rows=len(self.y))
+                options = {"max_rows": len(self.y), "impurity_oob": settings[4] == 2}
+                bagwise.oob_importance(model, self.X, self.y, **options)
             return model
 
-        peak_bytes()
-        before = peak_bytes()
         seconds, model = timed(fit)
-        result = {"fit": seconds, "memory": peak_bytes() - before}
+        result = {"fit": seconds}
         print("result fitted", flush=True)
         result["predict"], guess = timed(lambda: model.predict(self.X_test), 3)
         result["predict_frame"] = timed(lambda: model.predict(self.frame_test), 3)[0]
@@ -120,6 +122,17 @@ class Contender:
             result["curve"] = timed(lambda: bagwise.oob_curve(model, self.X, self.y))[0]
         return result
 
+    def memory_added(self, trees: int, tries: int) -> int:
+        """Freed memory would be reused unseen, so the warm-up is small and gives its back."""
+        few = copy.copy(self)
+        few.X, few.y = self.X[:5000], self.y[:5000]
+        few.fit(2, tries, 0, 0)
+        ctypes.CDLL(None).malloc_trim(0)
+        peak_bytes()
+        before = peak_bytes()
+        self.fit(trees, tries, 0, 0)
+        return peak_bytes() - before
+
     def saved_size(self, model: Any) -> int:
         if self.name == "sklearn":
             return len(pickle.dumps(model))
@@ -133,5 +146,8 @@ class Contender:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "X has feature names")
     contender = Contender(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    if sys.argv[4:]:
+        print(contender.memory_added(*map(int, sys.argv[4:])))
+        sys.exit()
     for line in sys.stdin:
         print("result", json.dumps(contender.measure(*map(int, line.split()))), flush=True)

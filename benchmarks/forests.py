@@ -114,12 +114,8 @@ def n_tries(about: dict) -> dict[str, int]:
 
 
 def memory_added(name: str, folder: Path, trees: int, tries: int) -> int:
-    """In a new process, since memory that an earlier fit freed would be reused unseen."""
-    process = Process(name, folder)
-    try:
-        return process.ask(trees, tries, 0, 0, 0)["memory"]
-    finally:
-        process.stop()
+    command = [*Process(name, folder).command, str(trees), str(tries)]
+    return int(subprocess.check_output(command))
 
 
 def benchmark(table: str, names: list[str]) -> dict:
@@ -139,11 +135,14 @@ def benchmark(table: str, names: list[str]) -> dict:
             for seed in range(7):
                 result["one_thread"].append(alone.ask(trees, tries, 0, seed, 0))
                 result["two_threads"].append(processes["bagwise"].ask(trees, tries, 0, seed, 0))
-            result["importance"] = {
-                name: [processes[name].ask(trees, tries, 0, seed, 1) for seed in range(rounds)]
-                for name, rounds in (("bagwise", 3), ("ranger", 1))
-                if name in names
-            }
+            result["importance"] = {"bagwise": [], "all kinds": [], "ranger": []}
+            for seed in range(3):
+                for label, kinds in (("bagwise", 1), ("all kinds", 2)):
+                    run = processes["bagwise"].ask(trees, tries, 0, seed, kinds)
+                    result["importance"][label].append(run)
+                peer = result["importance"]["ranger"]
+                if "ranger" in names and sum(run["fit"] for run in peer) < 3:
+                    peer.append(processes["ranger"].ask(trees, tries, 0, seed, 1))
             if table == "tall":
                 result["memory"] = {
                     size: {n: memory_added(n, folder, size, tries) for n in ("bagwise", "sklearn")}

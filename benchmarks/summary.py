@@ -100,17 +100,18 @@ def leads(results: dict) -> None:
 def other_costs(results: dict) -> None:
     def row(result: dict) -> list[str]:
         ours, theirs = (result["races"]["forest"][name] for name in ("bagwise", "sklearn"))
-        importance = result["importance"]
+        seconds = {label: median(runs, "fit") for label, runs in result["importance"].items()}
         cells = [
             f"{median(ours, 'curve') / median(ours, 'fit'):.2f}",
-            f"{median(importance.get('ranger'), 'fit') / median(importance['bagwise'], 'fit'):.1f}",
+            f"{seconds['ranger'] / seconds['bagwise']:.1f}",
+            f"{seconds['ranger'] / seconds['all kinds']:.1f}",
             f"{median(theirs, 'bytes') / median(ours, 'bytes'):.1f}",
             f"{median(result['one_thread'], 'fit') / median(result['two_threads'], 'fit'):.2f}",
         ]
         return [cell.replace("nan", "") for cell in cells]
 
     print_table(
-        ["Table", "Curve", "Importance", "Saved size", "Two threads"],
+        ["Table", "Curve", "Permutation", "All importances", "Saved size", "Two threads"],
         [[table, *row(result)] for table, result in results.items()],
     )
     for trees, added in results.get("tall", {}).get("memory", {}).items():
