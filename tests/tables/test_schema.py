@@ -56,3 +56,11 @@ def test_fractions_of_a_second_round_as_in_nanoseconds(unit):
 def test_a_model_that_took_dates_as_levels_still_does():
     schema = Schema(1, ["x"], {0: ["2001-09-09", "1970-01-02"]})
     assert list(schema.encode(pd.DataFrame({"x": DAYS.dt.date}))[:, 0]) == [2, 0, 1]
+
+
+def test_levels_are_matched_by_name_whichever_table_came_before():
+    first = pd.DataFrame({"x": pd.Categorical(["b", "a", None])})
+    renamed = first.assign(x=first["x"].cat.rename_categories(["b", "c"]))
+    schema = Schema.learn(first)
+    for table, codes in [(first, [1, 2, 0]), (first[1:], [2, 0]), (renamed, [0, 1, 0])] * 2:
+        assert list(schema.encode(table)[:, 0]) == codes

@@ -88,8 +88,18 @@ class Schema:
 
     def _codes(self, j: int, column: Column) -> np.ndarray:
         local_codes, levels = _factorize(column)
-        codes = map(self._code_tables[j].get, levels, repeat(0))
-        return np.fromiter(chain(codes, [0]), np.float64).take(local_codes)
+        last_levels, codes = self._last_matched.get(j, (None, np.empty(0)))
+        if levels is not last_levels:
+            found = map(self._code_tables[j].get, _plain_levels(levels), repeat(0))
+            codes = np.fromiter(chain(found, [0]), np.float64)
+            if isinstance(levels, pd.Index):
+                self._last_matched[j] = levels, codes
+        return codes.take(local_codes)
+
+    @cached_property
+    def _last_matched(self) -> dict[int, tuple[pd.Index, np.ndarray]]:
+        """Parts of one table share their categories, which cannot change."""
+        return {}
 
     @cached_property
     def _code_tables(self) -> dict[int, dict[Any, int]]:
@@ -104,18 +114,21 @@ def _columns(table: pd.DataFrame) -> Iterator[Column]:
     return table._iter_column_arrays()
 
 
-def _factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
-    """Each cell's index in a list of levels, or -1 for a gap."""
+def _factorize(column: Column) -> tuple[np.ndarray, Column | pd.Index]:
+    """Each cell's index among some levels, or -1 for a gap."""
     if isinstance(column, pd.Categorical):
-        codes, levels = column.codes, column.categories
-    else:
-        codes, levels = pd.factorize(column)
-    return codes, levels.tolist() if levels.dtype == "str" else [*map(_plain, levels.tolist())]
+        return column.codes, column.categories
+    return pd.factorize(column)
+
+
+def _plain_levels(levels: Column | pd.Index) -> list[Any]:
+    return levels.tolist() if levels.dtype == "str" else [*map(_plain, levels.tolist())]
 
 
 def _levels_met(column: Column) -> list[Any]:
     codes, levels = _factorize(column)
-    return list(dict.fromkeys(levels[code] for code in pd.unique(codes).tolist() if code >= 0))
+    plain = _plain_levels(levels)
+    return list(dict.fromkeys(plain[code] for code in pd.unique(codes).tolist() if code >= 0))
 
 
 def _whole(matrix: np.ndarray, j: int) -> np.ndarray:
