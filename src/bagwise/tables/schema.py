@@ -8,7 +8,6 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from bagwise.errors import BagwiseError
@@ -169,6 +168,8 @@ def _numbers(name: Hashable, column: Column) -> np.ndarray:
 
 def _seconds(column: Column) -> np.ndarray:
     """Durations, or dates since 1970 in UTC. A period is its start."""
+    import pyarrow as pa
+
     if infer_dtype(column) == "period":
         column = pd.PeriodIndex(column).start_time
     times = pa.array(column, from_pandas=True).to_numpy(zero_copy_only=False)
