@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,7 +28,9 @@ def check_ranks(X):
     rows = np.random.default_rng(0).permutation(len(X)).astype(np.int32)
     rank_columns(X, rows, n_codes, slice(0, X.shape[1]), ranked)
     expected = np.nan_to_num(rankdata(X[rows], "dense", axis=0, nan_policy="omit")).astype(int)
-    np.testing.assert_array_equal(ranked.ranks @ 256 ** np.arange(ranked.ranks.shape[2]), expected)
+    n_bytes, sent = ranked.ranks.shape[2], pickle.loads(pickle.dumps(ranked)).ranks
+    words = np.ndarray(X.shape, "<u4", sent, strides=sent.strides[:2])  # refused if it overruns
+    np.testing.assert_array_equal(words & 256**n_bytes - 1, expected)
     np.testing.assert_array_equal(ranked.n_ranks, expected.max(axis=0))
     for ranks, bins in zip(expected.T, ranked.bins, strict=True):
         assert (np.diff(bins[ranks.argsort()].astype(int)) >= 0).all()

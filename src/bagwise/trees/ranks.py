@@ -25,9 +25,9 @@ class Ranked(NamedTuple):
     @classmethod
     def blank(cls, n_rows: int, n_codes: np.ndarray) -> "Ranked":
         n_columns, n_bytes = len(n_codes), rank_bytes(max(n_rows, int(n_codes.max())))
-        ranks = np.empty(n_rows * n_columns * n_bytes + 3, np.uint8)[:-3]  # each is read as four
-        bins = np.empty((n_columns, n_rows), np.uint8)
-        return cls(ranks.reshape(n_rows, n_columns, n_bytes), np.empty(n_columns, np.intp), bins)
+        # A rank is read as four bytes. The spare rows are part of the array, so copies keep them.
+        ranks = np.empty((n_rows + 3, n_columns, n_bytes), np.uint8)
+        return cls(ranks, np.empty(n_columns, np.intp), np.empty((n_columns, n_rows), np.uint8))
 
 
 def rank_bytes(highest: int) -> int:
