@@ -10,7 +10,7 @@ import numpy as np
 from bagwise.trees.bins import AT_ONCE
 from bagwise.trees.chance import below
 from bagwise.trees.jit import inlined
-from bagwise.trees.lanes import Pointer, as_int, at, word_at
+from bagwise.trees.lanes import WIDTH, Pointer, as_int, at, load, store, word_at
 from bagwise.trees.rows import Rows
 
 
@@ -43,14 +43,14 @@ def is_category(columns: Columns, column: int) -> bool:
 
 
 @inlined
-def _rank_at(columns: Columns, column: Pointer, row: int) -> int:
-    word = word_at(column, row * (columns.n_columns * columns.rank_bytes))
-    return word & (1 << 8 * columns.rank_bytes) - 1
+def _rank_mask(columns: Columns) -> int:
+    return (1 << 8 * columns.rank_bytes) - 1
 
 
 @inlined
 def key_of(columns: Columns, column: int, row: int) -> int:
-    rank = _rank_at(columns, at(columns.ranks, column * columns.rank_bytes), as_int(row))
+    cell = row * columns.n_columns + column
+    rank = word_at(columns.ranks, cell * columns.rank_bytes) & _rank_mask(columns)
     if is_category(columns, column):
         return as_int(columns.places[columns.level_starts[column] + rank])
     return as_int(rank)
@@ -85,10 +85,13 @@ def gather_ranks(columns: Columns, group: Group, rows: Rows, ranks: Pointer) -> 
     for slot in range(group.size, AT_ONCE):  # so that spare slots widen no histogram
         group.columns[slot] = group.columns[0]
     a, b, c, d = side_by_side(columns.ranks, columns.rank_bytes, group)
+    members, step = rows.members, columns.n_columns * columns.rank_bytes
     for i in range(rows.size):
-        row, out = as_int(rows.members[i]), at(ranks, AT_ONCE * i)
-        out[0], out[1] = _rank_at(columns, a, row), _rank_at(columns, b, row)
-        out[2], out[3] = _rank_at(columns, c, row), _rank_at(columns, d, row)
+        row, out = members[i] * step, at(ranks, AT_ONCE * i)
+        words = word_at(a, row), word_at(b, row), word_at(c, row), word_at(d, row)
+        out[0], out[1], out[2], out[3] = words
+    for i in range(0, AT_ONCE * rows.size, WIDTH):  # apart, so that more of the reads overlap
+        store(ranks, i, load(ranks, i) & _rank_mask(columns))
 
 
 @inlined
