@@ -1,3 +1,7 @@
+import os
+import time
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -8,8 +12,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.svm import SVC, SVR
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bagwise import BaggingClassifier, BaggingRegressor, BagwiseError
 
@@ -90,3 +95,44 @@ def test_processes_give_the_same_members_as_one_thread(mixed_table):
     model = BaggingClassifier(CLASSIFIERS[-1], 4, standardize=True, random_state=0)
     one, two = (model.set_params(n_jobs=n).fit(X, y).predict_proba(X) for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+class Witness(LogisticRegression):
+    """Notes the process and the BLAS threads that it predicts with, and can be made to fail."""
+
+    def predict_proba(self, X):
+        self.seen_ = os.getpid(), {pool["num_threads"] for pool in threadpool_info()}
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", UnicodeWarning)
+            time.sleep(0.002)
+        if getattr(self, "fails", False):
+            raise ArithmeticError
+        return super().predict_proba(X)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2, 5])
+def test_voting_on_threads_limits_blas_and_leaves_the_process_as_it_was(n_jobs, mixed_table):
+    X, y = mixed_table(BaggingClassifier)
+    model = BaggingClassifier(Witness(), 40, standardize=True, random_state=0, n_jobs=1).fit(X, y)
+    expected = model.predict_proba(X)
+    with threadpool_limits(2):
+        before = threadpool_info(), list(warnings.filters)
+        np.testing.assert_array_equal(model.set_params(n_jobs=n_jobs).predict_proba(X), expected)
+        assert (threadpool_info(), warnings.filters) == before
+        assert all(member.seen_ == (os.getpid(), {1}) for member in model.estimators_)
+        model.estimators_[0].fails = True
+        with pytest.raises(ArithmeticError):
+            model.predict(X)
+        time.sleep(0.5)  # the other threads finish their batches
+        assert threadpool_info() == before[0]
+
+
+def test_pipelines_vote_in_processes_as_on_one_thread(mixed_table):
+    X, y = mixed_table(BaggingClassifier)
+    X, calls = X.select_dtypes("number").fillna(0), []
+    pipeline = make_pipeline(FunctionTransformer(lambda X: calls.append(1) or X), GaussianNB())
+    model = BaggingClassifier(pipeline, 4, random_state=0, n_jobs=1).fit(X, y)
+    expected = model.predict_proba(X)
+    assert len(calls) == 8
+    np.testing.assert_array_equal(model.set_params(n_jobs=2).predict_proba(X), expected)
+    assert len(calls) == 8

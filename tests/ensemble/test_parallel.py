@@ -2,13 +2,15 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
 
 from bagwise.ensemble.batches import even_stretches, learner_batches, tree_batches
-from bagwise.ensemble.parallel import on_threads
+from bagwise.ensemble.parallel import on_threads, single_threaded
 
 
 def covered(slices):
@@ -58,3 +60,13 @@ threading.Thread(target=work).start()
 def test_a_thread_may_outlive_the_main_one():
     done = subprocess.run([sys.executable, "-c", AFTER_MAIN], capture_output=True, text=True)
     assert done.stdout == "[1, 2, 4, 8]\n", done.stderr
+
+
+def test_a_thread_that_outlasts_the_callers_limit_does_not_bring_it_back():
+    inner = ExitStack()
+    with ThreadPoolExecutor(1) as other:
+        before = threadpool_info()
+        with single_threaded():
+            other.submit(lambda: inner.enter_context(single_threaded())).result()
+        other.submit(inner.close).result()
+        assert threadpool_info() == before

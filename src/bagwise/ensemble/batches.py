@@ -25,7 +25,7 @@ def tree_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list
 
 
 def learner_batches(start: int, stop: int, n_rows: int, n_jobs: int | None) -> list[slice]:
-    """Few batches, since each costs a trip to another process."""
+    """Few batches, since each costs a trip to another process or thread."""
     if n_jobs is None and not cluster():  # `spread` will time the first member alone
         return stretches(stop, 1, start)
     workers, most = n_workers(n_jobs), min(max(10 * _ROWS_PER_JOB // n_rows, 1), 10)

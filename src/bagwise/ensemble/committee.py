@@ -17,7 +17,7 @@ from bagwise.ensemble.members import (
     as_vectors,
     baseline_loss,
 )
-from bagwise.ensemble.parallel import on_threads, spread, with_progress
+from bagwise.ensemble.parallel import Work, n_threads, on_threads, spread, with_progress
 from bagwise.ensemble.voting import IN_ORDER, Tally, Votes
 from bagwise.trees.losses import losses
 from bagwise.trees.tally import Answers
@@ -70,11 +70,11 @@ class Committee:
         kind, seeds = blueprint.maker.kind, member_seeds(entropy, size)
         parts, weights = ([earlier.members], [earlier.weights]) if earlier else ([], [])
         start = len(earlier) if earlier else 0
-        batches = _batches(kind, start, size, blueprint.maker.data.X, effort)
+        batches = _batches(kind.work, start, size, blueprint.maker.data.X, effort)
 
         def fitted() -> Iterator[Members]:
             jobs = [seeds[batch] for batch in batches]
-            results = _run(kind, _fit_batch, blueprint, jobs, effort, "fitting members")
+            results = _run(kind.work, _fit_batch, blueprint, jobs, effort, "fitting members")
             for job, (members, own_weights) in enumerate(results):
                 if job == 0:
                     check_members_fit(members.nbytes() / len(members), size)
@@ -100,13 +100,14 @@ class Committee:
         X: np.ndarray,
         effort: Effort,
         label: str,
+        work: Work,
         start: int = 0,
     ) -> Iterator[tuple[slice, Result]]:
         """task(shared, (members, their seeds)) for each batch of members from `start`, in order."""
-        kind, seeds = type(self.members), member_seeds(self.entropy, len(self))
-        batches = _batches(kind, start, len(self), X, effort)
+        seeds = member_seeds(self.entropy, len(self))
+        batches = _batches(work, start, len(self), X, effort)
         jobs = [(self.members[batch], seeds[batch]) for batch in batches]
-        return zip(batches, _run(kind, task, shared, jobs, effort, label), strict=True)
+        return zip(batches, _run(work, task, shared, jobs, effort, label), strict=True)
 
     def in_quickest_order(
         self, X: np.ndarray, target: np.ndarray
@@ -119,23 +120,26 @@ class Committee:
 
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
         shared = (X, self.members.seen_gapless(X), self.bags)
-        for batch, answers in self.map(_answer_out_of_bag, shared, X, effort, "scoring", start):
+        work = self.members.voting_work()
+        for batch, answers in self.map(
+            _answer_out_of_bag, shared, X, effort, "scoring", work, start
+        ):
             tally.add(answers, self.weights[batch])
         return tally
 
     def vectors(self, X: np.ndarray, hard: bool, effort: Effort) -> np.ndarray:
         """(members, rows, outputs): every member's answer written out, for a few rows."""
         vectors = np.empty((len(self), len(X), max(self.n_classes, 1)))
-        for batch, (_, rows, values, shares) in self.map(_answer_all, X, X, effort, "predicting"):
+        for batch, (_, rows, values, shares) in self._ask_all(X, effort):
             members = np.arange(batch.start, batch.stop).repeat(len(X))
             vectors[members, rows] = as_vectors(values, shares, hard)
         return vectors
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
         few = min(self.members.rows_worth_sharing(X), _LONGEST_BLOCK)
-        if self.members.holds_gil and len(X) > few:
+        if len(X) > few and self.members.work is not Work.KERNELS:
             tally = Tally(len(X), self.n_classes, hard)
-            for batch, answers in self.map(_answer_all, X, X, effort, "predicting"):
+            for batch, answers in self._ask_all(X, effort):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
         votes = Votes.blank(len(X), self.n_classes)
@@ -151,6 +155,9 @@ class Committee:
         blocks = [(X[rows], votes.of_rows(rows)) for rows in parts]
         list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs))
         return votes
+
+    def _ask_all(self, X: np.ndarray, effort: Effort) -> Iterator[tuple[slice, Answers]]:
+        return self.map(_answer_all, X, X, effort, "predicting", self.members.voting_work())
 
     def _vote_on(self, manner: tuple[bool, bool], block: tuple[np.ndarray, Votes]) -> None:
         X, votes, (hard, variance) = self.members.quickest_layout(block[0]), block[1], manner
@@ -176,18 +183,18 @@ def column_pools(seeds: np.ndarray, n_columns: int, size: int, repeat: bool) -> 
     return pools
 
 
-def _batches(
-    kind: type[Members], start: int, stop: int, X: np.ndarray, effort: Effort
-) -> list[slice]:
-    if kind.holds_gil:
+def _batches(work: Work, start: int, stop: int, X: np.ndarray, effort: Effort) -> list[slice]:
+    if work is Work.PYTHON:
         return learner_batches(start, stop, len(X), effort.n_jobs)
+    if work is Work.LIBRARIES:
+        return learner_batches(start, stop, len(X), n_threads(effort.n_jobs))
     return tree_batches(start, stop, len(X) * max(X.shape[1] // 16, 1), effort.n_jobs)
 
 
 def _run(
-    kind: type[Members], task: Any, shared: Any, jobs: list[Any], effort: Effort, label: str
+    work: Work, task: Any, shared: Any, jobs: list[Any], effort: Effort, label: str
 ) -> Iterator[Any]:
-    results = spread(task, shared, jobs, effort.n_jobs, kind.holds_gil)
+    results = spread(task, shared, jobs, effort.n_jobs, work)
     return with_progress(results, len(jobs), label, effort.verbose)
 
 

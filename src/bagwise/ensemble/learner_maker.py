@@ -13,8 +13,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bagwise.ensemble.bags import LEARNER, Drawn
 from bagwise.ensemble.design import Design, weighted_moments
-from bagwise.ensemble.learner_members import Learner, Learners, single_threaded
+from bagwise.ensemble.learner_members import Learner, Learners
 from bagwise.ensemble.members import Members, Training
+from bagwise.ensemble.parallel import single_threaded
 from bagwise.errors import BagwiseError
 from bagwise.trees.losses import losses
 

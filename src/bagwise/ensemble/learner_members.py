@@ -3,23 +3,16 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from sklearn.pipeline import Pipeline
 
 from bagwise.ensemble.design import Design
 from bagwise.ensemble.members import Audience, Swaps
+from bagwise.ensemble.parallel import Work, single_threaded
 from bagwise.tables.schema import Schema
 from bagwise.trees.tally import Answers
-
-_controller = cache(ThreadpoolController)
-
-
-def single_threaded() -> Any:
-    """Members run side by side, and BLAS would round differently for each thread count."""
-    return _controller().limit(limits=1)
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Learners:
     learners: list[Learner]
     schema: Schema
     n_classes: int
-    holds_gil: ClassVar[bool] = True
+    work: ClassVar[Work] = Work.PYTHON
 
     def __len__(self) -> int:
         return len(self.learners)
@@ -80,8 +73,12 @@ class Learners:
                 return None
         return decrease
 
+    def voting_work(self) -> Work:
+        piped = any(isinstance(learner.estimator, Pipeline) for learner in self.learners)
+        return Work.PYTHON if piped else Work.LIBRARIES
+
     def rows_worth_sharing(self, X: np.ndarray) -> int:
-        return 32  # with fewer, sending a learner to a process costs more than asking it
+        return 32  # with fewer, asking a learner is nearly all Python
 
     def quickest_order(self, X: np.ndarray) -> None:
         return None

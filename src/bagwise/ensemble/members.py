@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from bagwise.ensemble.bags import Drawn
+from bagwise.ensemble.parallel import Work
 from bagwise.tables.schema import Schema
 from bagwise.trees.tally import Answers, list_rows
 
@@ -49,7 +50,7 @@ class Swaps(NamedTuple):
 
 
 class Members(Protocol):
-    holds_gil: ClassVar[bool]
+    work: ClassVar[Work]
 
     def __len__(self) -> int: ...
 
@@ -63,6 +64,9 @@ class Members(Protocol):
 
     def impurity_decrease(self) -> np.ndarray | None:
         """(members, columns), for trees."""
+
+    def voting_work(self) -> Work:
+        """Like `work`, but for asking each member just once."""
 
     def rows_worth_sharing(self, X: np.ndarray) -> int:
         """With no more rows like these, one worker answers soonest."""

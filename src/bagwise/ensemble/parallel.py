@@ -9,12 +9,14 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from enum import Enum, auto
 from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 Task = Callable[[Any, Any], Result]  # task(shared, job)
@@ -23,7 +25,16 @@ _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about half of tha
 _PROGRESS_EVERY = 5.0  # seconds
 
 _cores = cache(joblib.cpu_count)
+_thread_pools = cache(ThreadpoolController)
 _kept = threading.local()
+
+
+class Work(Enum):
+    """What a job spends its time in, which decides where it runs."""
+
+    KERNELS = auto()  # ours: on threads
+    LIBRARIES = auto()  # NumPy's and scikit-learn's compiled code: on threads, with care
+    PYTHON = auto()  # in processes
 
 
 def n_threads(n_jobs: int | None) -> int:
@@ -35,6 +46,15 @@ def n_threads(n_jobs: int | None) -> int:
 def n_workers(n_jobs: int | None) -> int:
     client = cluster()
     return max(sum(client.nthreads().values()), 1) if client else n_threads(n_jobs)
+
+
+def single_threaded() -> AbstractContextManager:
+    """Members run side by side, and BLAS would round differently for each thread count.
+
+    A pool that already has one thread is left alone, as another thread may be about to restore it.
+    """
+    wide = [pool.filepath for pool in _thread_pools().lib_controllers if pool.num_threads != 1]
+    return _thread_pools().select(filepath=wide).limit(limits=1)
 
 
 def on_threads(
@@ -89,15 +109,19 @@ def _pool(workers: int) -> ThreadPoolExecutor:
 
 
 def spread(
-    task: Task[Result], shared: Any, jobs: Sequence[Any], n_jobs: int | None, holds_gil: bool
+    task: Task[Result], shared: Any, jobs: Sequence[Any], n_jobs: int | None, work: Work
 ) -> Iterator[Result]:
     """Like `on_threads`, but on the cluster if joblib's backend is Dask."""
     if client := cluster():
         yield from _on_cluster(client, task, shared, jobs)
-    elif holds_gil and len(jobs) > 1 and n_threads(n_jobs) > 1:
+    elif work is Work.KERNELS or len(jobs) == 1 or n_threads(n_jobs) == 1:
+        yield from on_threads(task, shared, jobs, n_jobs)
+    elif work is Work.PYTHON:
         yield from _on_processes(task, shared, jobs, n_jobs)
     else:
-        yield from on_threads(task, shared, jobs, n_jobs)
+        # Both belong to the whole process, so the threads would undo each other's changes.
+        with single_threaded(), warnings.catch_warnings():
+            yield from on_threads(task, shared, jobs, n_jobs)
 
 
 def with_progress(results: Iterator[Result], n: int, label: str, verbose: int) -> Iterator[Result]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bagwise.ensemble.bags import Drawn
 from bagwise.ensemble.members import Audience, Swaps
+from bagwise.ensemble.parallel import Work
 from bagwise.trees.impurity import add_confirmed_decrease, node_sums
 from bagwise.trees.lanes import WIDTH
 from bagwise.trees.nodes import NODE, Cells, Forest
@@ -43,7 +44,7 @@ class _Pile:
 class Trees:
     forest: Forest
     decrease: np.ndarray  # (trees, columns)
-    holds_gil: ClassVar[bool] = False
+    work: ClassVar[Work] = Work.KERNELS
 
     def __len__(self) -> int:
         return len(self.decrease)
@@ -93,6 +94,9 @@ class Trees:
 
     def impurity_decrease(self) -> np.ndarray:
         return self.decrease
+
+    def voting_work(self) -> Work:
+        return Work.KERNELS
 
     def rows_worth_sharing(self, X: np.ndarray) -> int:
         """About half a millisecond of work, which is twice the cost of waking a thread."""

@@ -8,7 +8,8 @@ from sklearn.pipeline import Pipeline
 
 from bagwise.ensemble.core import Ensemble
 from bagwise.ensemble.design import MAX_LEVELS
-from bagwise.ensemble.learner_members import Learner, Learners, single_threaded
+from bagwise.ensemble.learner_members import Learner, Learners
+from bagwise.ensemble.parallel import single_threaded
 from bagwise.errors import BagwiseError
 from bagwise.oob.curve import typical_row
 

@@ -67,7 +67,8 @@ def oob_importance(
     question = _Question(
         matrix, gapless, target, committee.bags, groupings, zero_one, max_rows, impurity_oob
     )
-    batches = committee.map(_ask_members, question, matrix, model.effort, "importance")
+    work = committee.members.work
+    batches = committee.map(_ask_members, question, matrix, model.effort, "importance", work)
     rises, confirmed = map(np.vstack, zip(*(result for _, result in batches), strict=True))
     by_member = pd.DataFrame(rises)  # skips the NaN of members that had no OOB rows
     impurity = np.full((2, rises.shape[1]), np.nan)

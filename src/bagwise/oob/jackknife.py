@@ -8,8 +8,8 @@ import pandas as pd
 from bagwise.ensemble.bags import Bags, member_seeds
 from bagwise.ensemble.batches import stretches
 from bagwise.ensemble.core import Ensemble
-from bagwise.ensemble.learner_members import single_threaded
 from bagwise.ensemble.limits import check_memory
+from bagwise.ensemble.parallel import single_threaded
 from bagwise.errors import BagwiseError
 
 _CELLS = 2**24  # members x rows held at once

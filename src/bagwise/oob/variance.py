@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from bagwise.ensemble.bags import row_units
 from bagwise.ensemble.core import Ensemble
+from bagwise.ensemble.parallel import Work
 from bagwise.ensemble.tasks import Classifier
 from bagwise.errors import BagwiseError
 from bagwise.oob.holdout import indexable_rows
@@ -40,7 +41,7 @@ def variance_law(
     summed over their shares.
     """
     committee = model.require_fitted()
-    size, default_repeats = (5, 4) if committee.members.holds_gil else (20, 10)
+    size, default_repeats = (20, 10) if committee.members.work is Work.KERNELS else (5, 4)
     repeats = repeats or default_repeats
     if repeats < 1 or max_rows < 4:
         raise BagwiseError("repeats must be at least 1, and max_rows at least 4.")
