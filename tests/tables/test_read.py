@@ -139,6 +139,11 @@ def test_a_legacy_header_above_numbers_is_not_guessed_at(saved, encoding, header
     assert read_table(path, encoding=encoding).columns.tolist() == header.split(",")
 
 
+@pytest.mark.parametrize("cell", ["KT+MdqwG1krs+jF1MgKZvw==", "~{<:Ky~}"])
+def test_ascii_that_looks_like_a_mail_encoding_is_read_as_written(saved, cell):
+    assert read_table(saved(f"key,x\n{cell},1\nplain,2\n")).key.tolist() == [cell, "plain"]
+
+
 def test_a_download_that_ends_in_zeros_is_refused(saved):
     with pytest.raises(BagwiseError, match="is not a CSV"):
         read_table(saved(f"city,x\n{PLAIN_ROWS}" + "\0" * 2**18))

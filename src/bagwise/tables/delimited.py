@@ -21,6 +21,7 @@ from bagwise.tables.options import ReadOptions
 SEPARATORS = "\t;|, "  # on a tie the earlier wins, since cells often hold the later ones
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 ARROW_NATIVE = ("ascii", "utf-8-sig")  # Arrow reads these as UTF-8, with no transcoding
+MAIL_ONLY = ("utf-7", "hz")  # plain ASCII, such as a column of Base64 keys, can pass for these
 ONE_NUMBER = re.compile(r"-?[\d.]*(,\d+)?\s*")
 HEAD_LINES = 200
 LEAST_CONFIDENCE = 0.038  # below it, chardet's guesses are mostly wrong, except Windows-1252
@@ -61,6 +62,7 @@ def _encoding(path: Path, legacy: str | None) -> str:
         data,
         max_bytes=len(data) or 1,
         include_encodings=among,
+        exclude_encodings=None if legacy else MAIL_ONLY,
         no_match_encoding=legacy or "cp1252",
     )
     if (encoding := guess["encoding"]) is None:
