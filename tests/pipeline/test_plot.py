@@ -12,7 +12,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from bagwise.errors import BagwiseError
-from bagwise.pipeline import diagnostics, params, paths, plot, prepare, stored
+from bagwise.pipeline import closing, diagnostics, params, paths, plot, prepare, stored
 from bagwise.report import findings, page
 from bagwise.report.finding import Finding
 
@@ -170,6 +170,7 @@ def test_a_wild_target_is_named_by_its_line_in_the_file(study, row):
         *data["filters"],
         {"column": "<b>y", "none_of": [1e9]},
     ]
+    assert "spread comes from one row" in closing.summary(stored.load_evaluation())
     study.run("plot")
     assert "<b>y" not in paths.REPORT.read_text(encoding="utf-8")
 

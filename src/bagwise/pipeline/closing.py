@@ -66,6 +66,9 @@ def _remarks(evaluation: Evaluation) -> list[str]:
     remarks = [verdict]
     if not best.gain.lower > 0:
         remarks.append("It is not clearly better than the baseline.")
+    if (wild := evaluation.wild) and wild.rows:
+        some = "one row" if len(wild.rows) == 1 else f"{len(wild.rows)} rows"
+        remarks.append(f"Nearly all of the {wild.of} comes from {some}; see the report.")
     for name, model in evaluation.models.items():
         if tuning := model.tuning:
             chosen = ", ".join(f"{key}: {json.dumps(v)}" for key, v in tuning.chosen.items())
