@@ -119,11 +119,11 @@ class Committee:
         return replace(self, bags=self.bags.of_rows(order)), X[order], target[order]
 
     def hear_out_of_bag(self, tally: Tally, X: np.ndarray, effort: Effort, start: int = 0) -> Tally:
-        shared = (X, self.members.seen_gapless(X), self.bags)
-        work = self.members.voting_work()
-        for batch, answers in self.map(
-            _answer_out_of_bag, shared, X, effort, "scoring", work, start
-        ):
+        shared, work = (X, self.members.seen_gapless(X), self.bags), self.members.voting_work()
+        if len(X) <= self.members.rows_worth_sharing(X):
+            effort = effort._replace(n_jobs=1)
+        batches = self.map(_answer_out_of_bag, shared, X, effort, "scoring", work, start)
+        for batch, answers in batches:
             tally.add(answers, self.weights[batch])
         return tally
 

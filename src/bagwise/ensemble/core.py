@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
-from sklearn.utils.validation import _check_sample_weight, column_or_1d
+from sklearn.utils.validation import _check_sample_weight
 
 from bagwise.ensemble import inputs
 from bagwise.ensemble.bags import Bags, member_seeds, plan_bags, row_units
@@ -249,7 +249,7 @@ class Ensemble(BaseEstimator, ABC):
         if not keep_schema:
             X = inputs.as_table(X)
             self.schema_ = inputs.learn_schema(X)
-        matrix, y = inputs.encode(X, self.schema_, name), column_or_1d(y, warn=True)
+        matrix, y = inputs.encode(X, self.schema_, name), inputs.as_column(y, warn=True)
         if len(y) != len(matrix):
             raise BagwiseError(f"X has {len(matrix)} rows and y has {len(y)}. They must match.")
         target, n_classes = self._learn_target(y, keep_schema)

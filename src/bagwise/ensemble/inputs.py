@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, column_or_1d
 
 from bagwise.ensemble.batches import even_stretches
 from bagwise.ensemble.limits import check_memory, check_size
@@ -37,6 +37,11 @@ def as_table(X: Any, schema: Schema | None = None) -> pd.DataFrame | np.ndarray:
         return X
     X = check_array(X, dtype=np.float64, ensure_all_finite=False)
     return X if X.flags.forc else np.ascontiguousarray(X)
+
+
+def as_column(y: Any, warn: bool = False) -> np.ndarray:
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
+    return y if is_plain else column_or_1d(y, warn=warn)
 
 
 def encode(X: Any, schema: Schema, owner: str) -> np.ndarray:

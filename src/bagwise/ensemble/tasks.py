@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import column_or_1d
 
 from bagwise.ensemble.core import Ensemble
+from bagwise.ensemble.inputs import as_column
 from bagwise.ensemble.intervals import Calibration
 from bagwise.ensemble.limits import check_size, check_target_scale
 from bagwise.ensemble.members import Training
@@ -54,7 +54,7 @@ class Classifier(ClassifierMixin, Ensemble):
 
     def encode_target(self, y: Any) -> np.ndarray:
         """Each label's index in `classes_`, or -1."""
-        codes, labels = pd.factorize(column_or_1d(y), use_na_sentinel=False)
+        codes, labels = pd.factorize(as_column(y), use_na_sentinel=False)
         return pd.Index(self.classes_).get_indexer(labels).astype(np.float64)[codes]
 
     def _learn_target(self, y: np.ndarray, keep_classes: bool) -> tuple[np.ndarray, int]:
@@ -122,7 +122,7 @@ class Regressor(RegressorMixin, Ensemble):
         return self.oob_votes_.mean[:, 0]
 
     def encode_target(self, y: Any) -> np.ndarray:
-        return np.array(column_or_1d(y), np.float64)
+        return np.array(as_column(y), np.float64)
 
     def _learn_target(self, y: np.ndarray, keep_classes: bool) -> tuple[np.ndarray, int]:
         target = np.array(y, np.float64)

@@ -11,6 +11,7 @@ from bagwise.ensemble.core import Ensemble
 from bagwise.ensemble.voting import Tally
 from bagwise.errors import BagwiseError
 
+_CURVES = pd.Index(["error", "loss", "coverage", "prediction_variance"])
 _FIRST_TEXTBOOK_SIZE = 10
 
 
@@ -43,15 +44,8 @@ def oob_curve(model: Ensemble, X: Any, y: Any) -> pd.DataFrame:
     measured = np.flatnonzero(~np.isnan(variance))
     if len(measured):
         variance[: measured[0]] = variance[measured[0]]
-    return pd.DataFrame(
-        {
-            "error": error,
-            "loss": history["loss"],
-            "coverage": history["coverage"],
-            "prediction_variance": variance / sizes.to_numpy(),
-        },
-        index=sizes,
-    )
+    curves = np.array([error, history["loss"], history["coverage"], variance / sizes.to_numpy()])
+    return pd.DataFrame(curves.T, sizes, _CURVES.copy(), copy=False)
 
 
 def oob_share(model: Ensemble) -> tuple[float, float]:
