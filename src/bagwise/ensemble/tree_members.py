@@ -180,10 +180,13 @@ class Trees:
         read_anyway = n_nodes.bit_length() * (4 if X.flags.f_contiguous else 2)
         widest = max((12 if plain else 40) * n_uses, read_anyway)
         tiled = audience.starts[1] >= TILE // 2 and n_columns <= widest
-        # Shared tiles stay in cache if they are few, but each turn fetches the trees again.
-        turn = min(n_nodes + 8 * TILE, 2**19 // n_columns, n_rows)
+        # The rows of a turn stay in cache if they are few, but each turn fetches the trees again.
+        if tiled:
+            turn = min(n_nodes + 8 * TILE, 2**19 // n_columns)
+        else:
+            turn = max(2**15 // n_columns, 2 * TILE)
         tiling = Tiling.of(n_columns * tiled, plain)
-        return tiling, tiling.blank(turn if tiled and shared else 1)
+        return tiling, tiling.blank(min(turn, n_rows) if shared else 1)
 
     def _can_sift(self, X: np.ndarray) -> bool:
         return len(X) > TILE and len(X) > 4 * self._mean_nodes()
