@@ -231,10 +231,10 @@ def store(context: Any, builder: Any, signature: Any, pointer: Any, index: Any, 
     return context.get_dummy_value()
 
 
-@_primitive(lambda pointer: types.none)
-def prefetch(context: Any, builder: Any, signature: Any, pointer: Any) -> Any:
-    """Start bringing this memory into the cache."""
-    address, flags = builder.bitcast(pointer, cgutils.voidptr_t), [*map(_lane, (0, 3, 1))]
+@_primitive(lambda pointer, offset: types.none)
+def _prefetch_line(context: Any, builder: Any, signature: Any, pointer: Any, offset: Any) -> Any:
+    address = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [offset])
+    flags = [*map(_lane, (0, 3, 1))]
     kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(hint, [address, *flags])
@@ -318,6 +318,13 @@ def either(typing: Any, condition: types.Type, chosen: types.Type, other: types.
 
     kind = typing.unify_types(types.unliteral(chosen), types.unliteral(other))
     return kind(types.boolean, kind, kind), emit
+
+
+@inlined
+def prefetch(pointer: Pointer, n_bytes: int) -> None:
+    """Start bringing this memory into the cache. It reads nothing, so any address is safe."""
+    for offset in range(0, n_bytes, 64):
+        _prefetch_line(pointer, offset)
 
 
 @inlined
