@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 from bagwise import BaggingClassifier, BagwiseError, RandomForestClassifier, RandomForestRegressor
 
@@ -89,3 +90,17 @@ def test_a_large_batch_gets_the_votes_of_its_parts(max_depth, n_classes, voting)
 def test_a_constant_target_has_no_oob_score(constant):
     model = RandomForestRegressor(5, oob_score=True, random_state=0)
     assert np.isnan(model.fit(np.arange(300.0)[:, None], np.full(300, constant)).oob_score_)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8, np.int64, bool, ">f8"])
+@pytest.mark.parametrize("n_rows", [1, 3000])
+@pytest.mark.parametrize("learner", [None, GaussianNB()])
+def test_numbers_of_any_type_and_layout_get_the_votes_of_float64(dtype, n_rows, learner):
+    rng = np.random.default_rng(0)
+    X = (rng.integers(3, size=(3000, 600)) * rng.random((3000, 600)) * 9).astype(dtype)
+    model = BaggingClassifier(learner, n_estimators=12, n_jobs=2, random_state=0)
+    model.fit(X[:200, :300], rng.integers(3, size=200))
+    for new in (X[:n_rows, 300:].copy(), X[:n_rows, ::2], np.asfortranarray(X[:n_rows, 300:])):
+        expected = model.votes(model.encode(new))
+        np.testing.assert_allclose(model.votes(new).mean, expected.mean, atol=1e-12)
+        np.testing.assert_allclose(model.votes(new).variance, expected.variance, atol=1e-12)

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 _ANSWERS_AT_ONCE = 2**18  # members x rows held by one thread
 _LONGEST_BLOCK = 2**14  # rows
+_CELLS_CAST_AT_ONCE = 2**18
 _BYTES_ALWAYS_SPARE = 2**28
 
 
@@ -136,10 +137,11 @@ class Committee:
         return vectors
 
     def vote(self, X: np.ndarray, hard: bool, effort: Effort, variance: bool = True) -> Votes:
+        """X holds numbers of any type. Trees cast them block by block, on their threads."""
         few = min(self.members.rows_worth_sharing(X), _LONGEST_BLOCK)
         if len(X) > few and self.members.work is not Work.KERNELS:
             tally = Tally(len(X), self.n_classes, hard)
-            for batch, answers in self._ask_all(X, effort):
+            for batch, answers in self._ask_all(np.asarray(X, np.float64), effort):
                 tally.add(answers, self.weights[batch])
             return tally.votes()
         votes = Votes.blank(len(X), self.n_classes)
@@ -151,6 +153,8 @@ class Committee:
         # stay in cache, but each costs Python's overhead, and fetches the members again.
         worth_a_fetch = self.members.nbytes() // len(self) // 8
         longest = min(max(worth_a_fetch, _ANSWERS_AT_ONCE // len(self), 2**11), _LONGEST_BLOCK)
+        if X.dtype != np.float64:
+            longest = min(longest, max(worth_a_fetch // 8, _CELLS_CAST_AT_ONCE // X.shape[1], 16))
         parts = even_stretches(len(X), few // 2, longest, effort.n_jobs)
         blocks = [(X[rows], votes.of_rows(rows)) for rows in parts]
         list(on_threads(self._vote_on, (hard, variance), blocks, effort.n_jobs))
@@ -160,7 +164,8 @@ class Committee:
         return self.map(_answer_all, X, X, effort, "predicting", self.members.voting_work())
 
     def _vote_on(self, manner: tuple[bool, bool], block: tuple[np.ndarray, Votes]) -> None:
-        X, votes, (hard, variance) = self.members.quickest_layout(block[0]), block[1], manner
+        (hard, variance), (numbers, votes) = manner, block
+        X = self.members.quickest_layout(np.asarray(numbers, np.float64))
         if (order := self.members.quickest_order(X)) is not None:
             X = X[order]
         tally = Tally(len(X), self.n_classes, hard, variance=variance)

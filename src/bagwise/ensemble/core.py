@@ -188,7 +188,9 @@ class Ensemble(BaseEstimator, ABC):
         return tags
 
     def _vote(self, X: Any, variance: bool = False) -> Votes:
-        return self.require_fitted().vote(self.encode(X), self.hard, self.effort, variance)
+        committee = self.require_fitted()
+        numbers = X if inputs.needs_only_a_cast(X, self.schema_) else self.encode(X)
+        return committee.vote(numbers, self.hard, self.effort, variance)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""

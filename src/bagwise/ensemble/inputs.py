@@ -55,6 +55,12 @@ def encode(X: Any, schema: Schema, owner: str) -> np.ndarray:
     return schema.encode(table) if is_frame else table
 
 
+def needs_only_a_cast(X: Any, schema: Schema) -> bool:
+    """Whether `encode` would return the same numbers, as float64."""
+    is_numeric = type(X) is np.ndarray and X.dtype.kind in "biuf"
+    return is_numeric and X.shape[1:] == (schema.n_columns,) and len(X) > 0 and not schema.levels
+
+
 def learn_schema(table: pd.DataFrame | np.ndarray) -> Schema:
     check_size(rows=table.shape[0], columns=table.shape[1])
     return Schema.learn(table)
