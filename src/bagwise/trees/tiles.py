@@ -19,7 +19,6 @@ from bagwise.trees.lanes import (
     eight,
     fetch,
     floats,
-    prefetch,
     store,
     where,
     whole,
@@ -27,8 +26,6 @@ from bagwise.trees.lanes import (
 from bagwise.trees.nodes import IS_SPLIT, RULE_BITS, Cells
 
 TILE = 2 * WIDTH
-_CACHED_CELLS = 2**15
-_LONGEST_PREFETCHED = 128  # cells: a walk reads too few of a longer row's
 
 
 class Tiling(NamedTuple):
@@ -47,21 +44,6 @@ class Tiling(NamedTuple):
 @inlined
 def slot_start(shift: int, rule: int) -> int:
     return ((rule + (1 << shift) - 1) >> shift) * TILE
-
-
-@apart
-def prefetch_rows(cells: Cells, rows: Pointer) -> None:
-    """Start fetching a tile's rows, if each lies in one piece."""
-    if cells.column_step == 1 and cells.row_step <= _LONGEST_PREFETCHED:
-        for i in range(TILE):
-            prefetch(at(cells.flat, rows[i] * cells.row_step), 8 * cells.row_step)
-
-
-@inlined
-def prefetch_next_tile(tiles: np.ndarray, tile: Pointer, n_steps: int) -> None:
-    """If the tiles outgrow the cache, and walks of `n_steps` read most of each."""
-    if tiles.size > _CACHED_CELLS and tiles.shape[1] < 8 * n_steps:
-        prefetch(at(tile, tiles.shape[1] * TILE), 8 * tiles.shape[1] * TILE)
 
 
 @apart

@@ -8,31 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwise.trees.jit import apart, compact_kernel, inlined
-from bagwise.trees.lanes import Pointer, as_int, at, either, prefetch
-from bagwise.trees.nodes import (
-    GAP_GOES_RIGHT,
-    IS_CATEGORY,
-    IS_SPLIT,
-    NODE,
-    RULE_BITS,
-    Cells,
-    Forest,
-)
-from bagwise.trees.tiles import (
-    TILE,
-    Tiling,
-    copy_cells,
-    copy_places,
+from bagwise.trees.ahead import (
+    nodes_per_tile,
     prefetch_next_tile,
+    prefetch_nodes,
     prefetch_rows,
-    slot_start,
+    prefetch_turn,
 )
+from bagwise.trees.jit import apart, compact_kernel, inlined
+from bagwise.trees.lanes import Pointer, as_int, at, either
+from bagwise.trees.nodes import GAP_GOES_RIGHT, IS_CATEGORY, IS_SPLIT, RULE_BITS, Cells, Forest
+from bagwise.trees.tiles import TILE, Tiling, copy_cells, copy_places, slot_start
 
 Four = tuple[int, int, int, int]
-
-_NODE_BYTES = NODE.itemsize
-_LARGEST_PREFETCHED = 2**18  # nodes: a larger tree would not stay in cache
 
 
 class Route(NamedTuple):
@@ -170,15 +158,6 @@ def _walk_rows(
     return _walk_sixteen(route, False, 0, at(cells.flat, 0), offsets, n_steps, leaves)
 
 
-@inlined
-def _pace(forest: Forest, tree: int, n_rows: int) -> int:
-    """A tree's nodes per tile of rows, or 0 if it is not worth prefetching for so few."""
-    if tree + 1 == len(forest.node_starts):
-        return 0
-    size = forest.node_starts[tree + 1] - forest.node_starts[tree]
-    return size * TILE // n_rows if size <= _LARGEST_PREFETCHED and size <= 16 * n_rows else 0
-
-
 @compact_kernel
 def find_leaves(
     forest: Forest,
@@ -194,7 +173,6 @@ def find_leaves(
     """For tree t and i in starts[t]:starts[t + 1], the leaf that rows[i] reaches and its answer.
 
     Several `tiles` mean that all trees are asked about the same rows, and take turns on that many.
-    A walk reads its tree at random, so each tile fetches its share of the next tree, in order.
     """
     shared, offsets = len(tiles) > 1, at(scratch[0], 0)
     last_rows, leaf = at(scratch[1].view(np.uint32), 0), at(scratch[2], 0)
@@ -203,12 +181,15 @@ def find_leaves(
         for tree in range(len(starts) - 1):
             route, start = route_of(forest, tree, cells), starts[tree] + done
             stop = start + turn if start + turn < starts[tree + 1] else starts[tree + 1]
-            if tree == 0 and _pace(forest, tree, stop - start):
-                prefetch(at(forest.nodes, 0), _NODE_BYTES * forest.node_starts[1])
-            ahead, pace = forest.node_starts[tree + 1], _pace(forest, tree + 1, stop - start)
+            if tree == 0 and nodes_per_tile(forest, tree, stop - start):
+                prefetch_nodes(forest, 0, forest.node_starts[1])
+            if shared and not tiling.n_columns:
+                prefetch_turn(cells, done + turn, turn, tree, len(starts) - 1, n_steps)
+            coming = forest.node_starts[tree + 1]
+            pace = nodes_per_tile(forest, tree + 1, stop - start)
             for first in range(start, stop, TILE):
-                prefetch(at(forest.nodes, ahead), _NODE_BYTES * pace)
-                ahead += pace
+                prefetch_nodes(forest, coming, pace)
+                coming += pace
                 row, size = at(rows, first), TILE if first + TILE < stop else stop - first
                 if size < TILE:
                     for i in range(TILE):
