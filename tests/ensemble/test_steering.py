@@ -54,6 +54,13 @@ def test_pruned_trees_are_smaller_and_better_on_noisy_data():
     assert scores[1] > scores[0] + 0.3
 
 
+def test_a_tree_stays_whole_if_its_pruning_rows_all_weigh_nothing():
+    X, y = make_friedman1(200, random_state=0)
+    model = BaggingRegressor(n_estimators=3, oob_prune=True, max_samples=20.0, random_state=0)
+    model.fit(X, y, sample_weight=np.arange(200) < 30)  # these thirty are in every bag
+    np.testing.assert_allclose(model.predict(X[:30]), y[:30])
+
+
 def test_weights_favour_the_members_that_know_something():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(800, 5))

@@ -12,6 +12,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from bagwise import RandomForestClassifier, RandomForestRegressor
+from bagwise.ensemble.tree_pruning import Pruning
 from bagwise.trees.nodes import GAP_GOES_RIGHT, RULE_BITS
 
 
@@ -278,6 +279,27 @@ def test_limits_give_scikit_learns_tree(limit, classify):
     assert ours.committee_.members.decrease.sum() == pytest.approx(decrease.sum())
     if "min_samples_leaf" in limit:
         np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
+
+
+@pytest.mark.parametrize("scale", [1e-50, 1, 1e50])
+@pytest.mark.parametrize("max_leaves", [2, 3, 10, 57, 300, 5000])
+def test_every_tree_with_a_leaf_budget_is_scikit_learns_best_first_tree(max_leaves, scale):
+    rng = np.random.default_rng(max_leaves)
+    X = rng.integers(-16, 16, (1500, 3)) / 8  # few values, so that every search is exhaustive
+    y = X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2]) + rng.normal(size=1500) / 3  # gains rise and fall
+    params = {"max_features": None, "random_state": 0}
+    model = RandomForestRegressor(6, max_leaf_nodes=max_leaves, **params).fit(X, y * scale)
+    for tree, bag in zip(model.estimators_, model.estimators_samples_, strict=True):
+        theirs = DecisionTreeRegressor(max_leaf_nodes=max_leaves).fit(X[bag], y[bag])
+        np.testing.assert_allclose(tree.predict(X[bag]) / scale, theirs.predict(X[bag]), atol=1e-9)
+
+
+def test_a_leaf_budget_spares_most_of_the_growing(monkeypatch):
+    grown = []
+    monkeypatch.setattr(Pruning, "of", lambda _, trees, *rest: grown.append(trees) or trees)
+    X, y = make_friedman1(5000, noise=1, random_state=0)
+    one_tree(False, max_leaf_nodes=50).fit(X, y)
+    assert 99 <= len(grown[0].forest.nodes) < 1000  # of 9,999
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,9 @@ from bagwise.ensemble.limits import check_memory
 from bagwise.ensemble.members import Members, Training
 from bagwise.ensemble.parallel import n_threads, on_threads
 from bagwise.ensemble.tree_members import Trees
+from bagwise.ensemble.tree_pruning import Pruning
 from bagwise.trees.grow import Batch, Limits, Table, grow
-from bagwise.trees.impurity import find_decrease
-from bagwise.trees.nodes import RULE_BITS, Cells
-from bagwise.trees.prune import cut_back, keep_best_first, keep_paying_splits
+from bagwise.trees.nodes import Cells
 from bagwise.trees.ranks import Ranked, rank_bytes, rank_columns
 from bagwise.trees.rows import Labels
 from bagwise.trees.workspace import Workspace
@@ -53,7 +52,8 @@ class TreeMaker:
     ) -> None:
         weighted = (data.weights != 1).any()
         self.data = data._replace(weights=_near_one(data.weights)) if weighted else data
-        self._params, self._oob_prune = params, oob_prune
+        self._params = params
+        self._pruning = Pruning(params["max_leaf_nodes"], params["ccp_alpha"], oob_prune)
         self._labels = Labels.of(data.target, data.n_classes)
         self._ranked = _rank_table(data, self._labels.by_class, n_jobs)
         self._weights = self.data.weights if weighted else np.empty(0)
@@ -65,10 +65,7 @@ class TreeMaker:
         batch = Batch(drawn.counts, seeds[:, LEARNER].copy(), pools)
         trees = Trees(*grow(table, self._limits(pools.shape[1]), batch, work))
         self._idle.append(work)
-        if self._oob_prune or self._params["max_leaf_nodes"] or self._params["ccp_alpha"]:
-            pruned = (self._prune(trees[m : m + 1], drawn, m) for m in range(len(trees)))
-            return Trees.join(pruned, len(trees))
-        return trees
+        return self._pruning.of(trees, self.data, drawn) if any(self._pruning) else trees
 
     def _workspace(self, counts: np.ndarray) -> Workspace:
         n_trees, (n_rows, n_columns) = len(counts), self.data.X.shape
@@ -92,53 +89,18 @@ class TreeMaker:
         return Limits(
             n_tries=count_columns(params["max_features"], n_columns),
             max_depth=int(min(params["max_depth"] or 2**31, params["max_leaf_nodes"] or 2**31)),
+            max_splits=int(min(params["max_leaf_nodes"] or 1, 2**31)) - 1,
             min_split_rows=max(rows(params["min_samples_split"]), 2 * min_leaf_rows),
             min_leaf_rows=min_leaf_rows,
             min_leaf_share=float(params["min_weight_fraction_leaf"]),
             min_decrease=float(params["min_impurity_decrease"]),
         )
 
-    def _prune(self, tree: Trees, drawn: Drawn, member: int) -> Trees:
-        X, target, weights, n_classes, _ = self.data
-        nodes = tree.forest.nodes
-        in_bag = tree.node_sums(X, target, drawn.counts[member] * weights)
-        means, gains = in_bag[:, 1:] / in_bag[:, :1], np.zeros(len(nodes))
-        find_decrease(nodes, in_bag, gains)
-        gains /= in_bag[0, 0]
-        kept = nodes["rule"] != 0
-        if max_leaves := self._params["max_leaf_nodes"]:
-            kept = keep_best_first(nodes, gains, max_leaves)
-        if alpha := self._params["ccp_alpha"]:
-            keep_paying_splits(nodes, gains - alpha, kept)
-        if self._oob_prune and drawn.steering is not None and drawn.steering[member].any():
-            unseen = tree.node_sums(X, target, drawn.steering[member] * weights)
-            keep_paying_splits(nodes, _held_out_profit(nodes, means, unseen), kept)
-        columns = nodes["rule"][kept] >> RULE_BITS
-        decrease = np.bincount(columns, gains[kept], minlength=X.shape[1]).astype(float)
-        nodes, shares = cut_back(nodes, kept, means, n_classes)
-        forest = tree.forest._replace(
-            nodes=nodes,
-            node_starts=np.array([0, len(nodes)]),
-            shares=shares,
-            share_starts=np.array([0, len(shares)]),
-        )
-        return Trees(forest, decrease[None])
-
 
 def _near_one(weights: np.ndarray) -> np.ndarray:
     """Scaled by a power of two, which is exact, so that their squares stay in range."""
     scaled = np.ldexp(weights, -np.frexp(weights.max())[1])
     return np.maximum(scaled, _LEAST_WEIGHT * (weights > 0))
-
-
-def _held_out_profit(nodes: np.ndarray, means: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """The squared loss that each split saves on unseen rows (reduced-error pruning)."""
-    profit, splits = np.zeros(len(nodes)), np.flatnonzero(nodes["rule"])
-    for child in (nodes["child"][splits], nodes["child"][splits] + 1):
-        weight, step = unseen[child, :1], means[child] - means[splits]
-        residual = unseen[child, 1:] - weight * means[splits]
-        profit[splits] += (step * (2 * residual - weight * step)).sum(axis=1)
-    return profit
 
 
 def _rank_table(data: Training, rows: np.ndarray, n_jobs: int | None) -> Ranked:

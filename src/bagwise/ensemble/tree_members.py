@@ -9,7 +9,7 @@ import numpy as np
 from bagwise.ensemble.bags import Drawn
 from bagwise.ensemble.members import Audience, Swaps
 from bagwise.ensemble.parallel import Work
-from bagwise.trees.impurity import add_confirmed_decrease, node_sums
+from bagwise.trees.impurity import add_confirmed_decrease
 from bagwise.trees.lanes import WIDTH
 from bagwise.trees.nodes import NODE, Cells, Forest
 from bagwise.trees.sift import Sieve, by_column, sift
@@ -137,13 +137,6 @@ class Trees:
         scratch = np.empty((3, TILE), np.intp)
         find_leaves(self.forest, Cells.of(X), starts, rows, tiling, tiles, scratch, leaves, values)
         return leaves, values
-
-    def node_sums(self, X: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The weight and target sums of the rows that pass each node of the only tree."""
-        audience = Audience.of_mask(weights[None] > 0)
-        leaves, rows = self.walk(X, audience)[0], audience.rows
-        n_classes = self.forest.shares.shape[1]
-        return node_sums(self.forest.nodes, leaves, weights[rows], target[rows], n_classes)
 
     def confirmed_decrease(
         self, X: np.ndarray, gapless: bool, target: np.ndarray, drawn: Drawn

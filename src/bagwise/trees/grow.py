@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bagwise.trees.budget import N_GRADES, open_budget, path_grade, spend
 from bagwise.trees.columns import Columns, is_category, key_of
 from bagwise.trees.cuts import GAPS_RIGHT, NO_GAPS, ROUNDING
 from bagwise.trees.jit import compact_kernel, inlined
@@ -38,6 +39,7 @@ class Table(NamedTuple):
 class Limits(NamedTuple):
     n_tries: int
     max_depth: int
+    max_splits: int  # 0 for any number
     min_split_rows: int
     min_leaf_rows: int
     min_leaf_share: float  # of the tree's weight
@@ -94,11 +96,12 @@ def _grow_tree(
     counted = limits.min_leaf_rows > 1 or limits.min_leaf_share > 0
     min_rows, tree_weight = 1.0 * limits.min_leaf_rows * counted, 0.0
     pending, n_pending, n_nodes, n_mixed, n_straddles = at(work.pending, 0), 1, 1, 0, 0
-    pending[0], pending[1], pending[2], pending[3] = 0, 0, size, 0
+    pending[0], pending[1], pending[2], pending[3], pending[4] = 0, 0, size, 0, N_GRADES - 1
+    budget = open_budget(at(work.grades, 0), limits.max_splits)
     while n_pending:
         n_pending -= 1
-        entry = at(pending, 4 * n_pending)
-        index, start, stop, depth = entry[0], entry[1], entry[2], entry[3]
+        entry = at(pending, 5 * n_pending)
+        index, start, stop, depth, grade = entry[0], entry[1], entry[2], entry[3], entry[4]
         rows, record = rows_of(work, depth, start, stop), out.nodes[np.uintp(root + index)]
         record.child, record.rule = index, 0
         if values is None:
@@ -121,11 +124,13 @@ def _grow_tree(
             place_levels(columns, rows, node, values, work)
 
         gain, low, high = -1.0, 0, 0
-        if depth < limits.max_depth and rows.size >= limits.min_split_rows:
+        may_split = depth < limits.max_depth and rows.size >= limits.min_split_rows
+        if may_split and grade >= budget.floor:
             split = find_split(columns, stop, index * columns.n_pool, rows, node, board, spare)
             if split.gain >= 0:
                 gain, low, high = refine(split, columns, rows, node, board, spare, near)
-        if gain < limits.min_decrease * tree_weight:
+        grade = path_grade(grade, gain)
+        if gain < limits.min_decrease * tree_weight or grade < budget.floor:
             if classify:
                 _write_shares(node, present, out.shares, first_share + n_mixed)
                 n_mixed += 1
@@ -145,8 +150,11 @@ def _grow_tree(
             straddle = at(work.straddles, 3 * n_straddles)
             straddle[0], straddle[1], straddle[2], n_straddles = index, low, high, n_straddles + 1
         decrease[column] += gain / tree_weight
+        if limits.max_splits:
+            budget = spend(budget, grade)
         entry[0], entry[1], entry[2], entry[3] = n_nodes + 1, start + n_left, stop, depth + 1
-        entry[4], entry[5], entry[6], entry[7] = n_nodes, start, start + n_left, depth + 1
+        entry[5], entry[6], entry[7], entry[8] = n_nodes, start, start + n_left, depth + 1
+        entry[4] = entry[9] = grade
         n_pending, n_nodes = n_pending + 2, n_nodes + 2
     _set_thresholds(table, out.nodes[root:], at(work.straddles, 0), n_straddles)
     out.node_starts[tree + 1], out.share_starts[tree + 1] = root + n_nodes, first_share + n_mixed

@@ -1,10 +1,16 @@
-"""Cut branches back."""
-
-import heapq
+"""Cut branches back, in several trees at once."""
 
 import numpy as np
 
 from bagwise.trees.jit import kernel
+from bagwise.trees.nodes import Forest
+
+
+def linked_throughout(forest: Forest) -> np.ndarray:
+    """The nodes, with `child` counted from the forest's start, as the functions here take them."""
+    nodes, starts = forest.nodes.copy(), forest.node_starts
+    nodes["child"] = nodes["child"] + starts[:-1].repeat(np.diff(starts))
+    return nodes
 
 
 @kernel
@@ -20,36 +26,56 @@ def keep_paying_splits(nodes: np.ndarray, profit: np.ndarray, kept: np.ndarray) 
             kept[nodes[node].child] = kept[nodes[node].child + 1] = False
 
 
-def keep_best_first(nodes: np.ndarray, gains: np.ndarray, max_leaves: int) -> np.ndarray:
-    """The splits of a tree that always splits its most rewarding leaf next."""
-    kept = np.zeros(len(nodes), bool)
-    frontier = [(-gains[0], 0)] if nodes["rule"][0] else []
-    for _ in range(max_leaves - 1):
-        if not frontier:
-            break
-        node = heapq.heappop(frontier)[1]
-        kept[node] = True
-        for child in (int(nodes["child"][node]), int(nodes["child"][node]) + 1):
-            if nodes["rule"][child]:
-                heapq.heappush(frontier, (-gains[child], child))
+def keep_best_first(
+    nodes: np.ndarray, roots: np.ndarray, gains: np.ndarray, max_leaves: int
+) -> np.ndarray:
+    """The splits of trees that always split their most rewarding leaf next."""
+    kept, best = np.zeros(len(nodes), bool), np.where(nodes["rule"], gains, -1.0)
+    n_splits, path = int(min(max_leaves - 1, len(nodes))), np.empty(len(nodes), np.intp)
+    _take_best(nodes, roots, n_splits, best, path, kept)
     return kept
 
 
-def cut_back(
-    nodes: np.ndarray, kept: np.ndarray, means: np.ndarray, n_classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes and shares of the tree with only the kept splits. `means` is (nodes, outputs)."""
-    children = nodes["child"][kept]
-    stays = np.zeros(len(nodes), bool)
-    stays[0] = stays[children] = stays[children + 1] = True
-    new_index = np.cumsum(stays) - 1
-    pruned, is_leaf = nodes[stays], ~kept[stays]
-    pruned["child"] = np.where(is_leaf, np.arange(len(pruned)), new_index[pruned["child"]])
+@kernel
+def _take_best(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    n_splits: int,
+    best: np.ndarray,
+    path: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """A tree is its own priority queue: a kept split's `best` is the best gain left below it."""
+    for root in roots:
+        for _ in range(n_splits):
+            if best[root] < 0:
+                break
+            path[0], depth = root, 0
+            while kept[path[depth]]:
+                child = nodes[path[depth]].child
+                path[depth + 1], depth = child + (best[child + 1] > best[child]), depth + 1
+            kept[path[depth]] = True
+            for above in range(depth, -1, -1):
+                child = nodes[path[above]].child
+                best[path[above]] = best[child + (best[child + 1] > best[child])]
+
+
+def cut_back(forest: Forest, nodes: np.ndarray, kept: np.ndarray, means: np.ndarray) -> Forest:
+    """The forest with only the kept splits. `means` is (nodes, outputs)."""
+    children, stays = nodes["child"][kept], np.zeros(len(nodes), bool)
+    stays[forest.node_starts[:-1]] = stays[children] = stays[children + 1] = True
+    new_index = np.append(0, np.cumsum(stays))
+    pruned, is_leaf, means = nodes[stays], ~kept[stays], means[stays]
+    starts = new_index[forest.node_starts]
+    roots = starts[:-1].repeat(np.diff(starts))
+    pruned["child"] = np.where(is_leaf, np.arange(len(pruned)), new_index[pruned["child"]]) - roots
     pruned["rule"][is_leaf] = 0
-    leaf_means = means[stays & ~kept]
-    if not n_classes:
-        pruned["value"][is_leaf] = leaf_means[:, 0]
-        return pruned, np.empty((0, 0))
-    mixed = np.count_nonzero(leaf_means, axis=1) > 1
-    pruned["value"][is_leaf] = np.where(mixed, -np.cumsum(mixed), leaf_means.argmax(axis=1))
-    return pruned, leaf_means[mixed]
+    forest = forest._replace(nodes=pruned, node_starts=starts)
+    if not forest.shares.shape[1]:
+        pruned["value"][is_leaf] = means[is_leaf, 0]
+        return forest
+    mixed = is_leaf & (np.count_nonzero(means, axis=1) > 1)
+    n_before = np.append(0, np.cumsum(mixed))
+    answers = np.where(mixed, n_before[roots] - n_before[1:], means.argmax(axis=1))
+    pruned["value"][is_leaf] = answers[is_leaf]
+    return forest._replace(shares=means[mixed], share_starts=n_before[starts])

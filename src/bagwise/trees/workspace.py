@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bagwise.trees.bins import AT_ONCE
+from bagwise.trees.budget import N_GRADES
 from bagwise.trees.cuts import Board
 from bagwise.trees.jit import inlined
 from bagwise.trees.lanes import WIDTH, Pointer, aligned, at
@@ -41,7 +42,8 @@ class Workspace(NamedTuple):
     coarse: np.ndarray
     results: np.ndarray  # (4, 4), then a number per bin
     barren_until: np.ndarray
-    pending: np.ndarray  # (rows, 4): node, start, stop and depth of the nodes yet to grow
+    pending: np.ndarray  # (rows, 5): node, start, stop, depth and grade of the nodes yet to grow
+    grades: np.ndarray
     straddles: np.ndarray  # (rows, 3): a split on a number, and the rows beside its cut
     level_sums: np.ndarray  # (levels + 1, channels + 2)
     level_order: np.ndarray
@@ -72,7 +74,8 @@ class Workspace(NamedTuple):
             coarse=_zeros((WIDTH,), np.int32),
             results=_zeros((4 * AT_ONCE + _MAX_BINS,), float),
             barren_until=_zeros((n_columns,), np.intp),
-            pending=np.empty((padded, 4), np.intp),
+            pending=np.empty((padded, 5), np.intp),
+            grades=np.empty(N_GRADES, np.int32),
             straddles=np.empty((padded, 3), np.int32),
             level_sums=np.empty((n_levels + 1, max(n_classes, 1) + 2)),
             level_order=np.empty((2, n_levels + 1), np.int64),
