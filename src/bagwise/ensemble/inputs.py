@@ -40,8 +40,11 @@ def as_table(X: Any, schema: Schema | None = None) -> pd.DataFrame | np.ndarray:
 
 
 def as_column(y: Any, warn: bool = False) -> np.ndarray:
-    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
-    return y if is_plain else column_or_1d(y, warn=warn)
+    return y if _is_numeric_array(y) and y.ndim == 1 else column_or_1d(y, warn=warn)
+
+
+def _is_numeric_array(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind in "biuf"
 
 
 def encode(X: Any, schema: Schema, owner: str) -> np.ndarray:
@@ -57,8 +60,9 @@ def encode(X: Any, schema: Schema, owner: str) -> np.ndarray:
 
 def needs_only_a_cast(X: Any, schema: Schema) -> bool:
     """Whether `encode` would return the same numbers, as float64."""
-    is_numeric = type(X) is np.ndarray and X.dtype.kind in "biuf"
-    return is_numeric and X.shape[1:] == (schema.n_columns,) and len(X) > 0 and not schema.levels
+    if schema.levels or not _is_numeric_array(X):
+        return False
+    return X.shape[1:] == (schema.n_columns,) and len(X) > 0
 
 
 def learn_schema(table: pd.DataFrame | np.ndarray) -> Schema:
